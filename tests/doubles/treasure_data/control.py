@@ -1,0 +1,104 @@
+"""Routes under /_control/, by which a test steers and inspects the double. Each is a POST with a JSON object."""
+
+import gzip
+import shutil
+from pathlib import Path
+
+import msgpack
+
+import records
+import tables
+from faults import Fault
+from routing import Refusal, Request
+
+
+class Control:
+    """Each public method is the route of the same name, and its arguments are the members of the JSON object."""
+
+    def __init__(self, account, traffic):
+        self._account, self._traffic = account, traffic
+
+    def reset(self):
+        self._traffic.reset()
+        self._account.reset()
+
+    def switches(self, **values):
+        for name, value in values.items():
+            self._account.switches.set(name, value)
+        return vars(self._account.switches)
+
+    def fault(self, **fields):
+        self._traffic.faults.append(Fault(**fields))
+
+    def clear_faults(self):
+        self._traffic.faults.clear()
+
+    def wait_until_held(self, count=1, seconds=30):
+        if not self._traffic.lock.wait_for(lambda: len(self._traffic.held) >= count, seconds):
+            raise Refusal(408, f"{len(self._traffic.held)} of {count} requests were held after {seconds} s")
+        return [{"method": entry["method"], "path": entry["path"]} for entry in self._traffic.held]
+
+    def release(self, drop=False):
+        return self._traffic.release(drop)
+
+    def settle(self):
+        for bulk_import in self._account.bulk_imports.values():
+            bulk_import.settle()
+
+    def requests(self, method=None, path=None):
+        selector = Fault(method=method, path=path, times="always")
+        return [seen for seen in self._traffic.requests if selector.strikes(Request(seen["method"], seen["path"], {}))]
+
+    def state(self):
+        account = self._account
+        properties = ("id", "schema", "count", "description", "expire_days", "include_v")
+        return {
+            "databases": {
+                database_name: {
+                    name: {key: getattr(table, key) for key in properties} for name, table in database.tables.items()
+                }
+                for database_name, database in account.databases.items()
+            },
+            "bulk_imports": {
+                name: {**bulk_import.describe(), "parts": sorted(bulk_import.parts)}
+                for name, bulk_import in account.bulk_imports.items()
+            },
+            "jobs": {job_id: job.status for job_id, job in account.jobs.items()},
+            "faults": [vars(fault) for fault in self._traffic.faults],
+        }
+
+    def seed(self, database, table, rows=(), **parameters):
+        """Creates a table, with the parameters of table/create, and fills it."""
+        account, request = self._account, Request("POST", "", {}, parameters)
+        if database not in account.databases:
+            tables.create_database(account, request, database)
+        tables.create_table(account, request, database, table)
+        with account.new_file() as file:
+            file.write(gzip.compress(b"".join(map(msgpack.packb, rows))))
+        chunk = records.read_part(account, Path(file.name))
+        if chunk.errors:
+            raise Refusal(400, f"a seeded row is bad: {chunk.errors[0]}")
+        records.store(account, account.table(database, table), chunk)
+
+    def rows(self, database, table):
+        return list(records.rows_of(self._account.table(database, table)))
+
+    def verify(self, database, table, output):
+        """Opens the parts that `promised_records` let through, and writes all rows to `output` as plain msgpack."""
+        target, verified, uploaded_bytes = self._account.table(database, table), [], 0
+        for chunk in target.chunks:
+            try:
+                opened = [records.read_part(self._account, part) for part in chunk.unopened_parts] or [chunk]
+            except records.CorruptPart as error:
+                raise Refusal(422, f"a part is corrupt: {error}")
+            valid, refused = sum(part.count for part in opened), sum(len(part.errors) for part in opened)
+            if valid != chunk.count or refused:
+                raise Refusal(422, f"{chunk.count} records were promised; {valid} are valid and {refused} are not")
+            uploaded_bytes += sum(part.stat().st_size for part in chunk.unopened_parts)
+            verified += opened
+        target.chunks = verified
+        with open(output, "wb") as file:
+            for chunk in verified:
+                with chunk.path.open("rb") as source:
+                    shutil.copyfileobj(source, file)
+        return {"records": target.count, "uploaded_bytes": uploaded_bytes}

@@ -1,0 +1,69 @@
+"""Settings of the double. Most stand for behaviour that Treasure Data does not document, so a client must cope with
+every choice. A tuple lists the choices, the default first; any other value is a default."""
+
+from types import SimpleNamespace
+
+from routing import Refusal
+
+SWITCHES = {
+    # Pace: how many polls still see the earlier state.
+    "perform_polls": 1,
+    "commit_polls": 1,
+    "count_lag_polls": 0,
+    # For benchmarks: perform reports this many records without opening a part; /_control/verify checks them later.
+    "promised_records": -1,
+    # Access. `write_only_may` holds names of the rights that routes declare.
+    "permission": ("administrator", "full_access", "import_only", "query_only"),
+    "write_only_may": [],
+    "write_only_status": (403, 401),
+    "chunked_bodies": ("refuse", "accept"),
+    # Tables.
+    "bad_name_status": (422, 400),
+    "rename_conflict_status": (409, 422),
+    "last_log_timestamp": ("text", "integer", "null"),
+    "aliases": ("readable", "numbered"),
+    "appended_type_conflict": ("refuse", "keep", "replace"),
+    "id_after_swap": ("follows_rows", "stays_with_name"),
+    "max_column_name": 128,
+    # Bulk imports.
+    "wrong_state_status": (409, 422),
+    "repeated_delete": ("refuse", "accept"),
+    "repeated_delete_part": ("refuse", "accept"),
+    "repeated_commit": ("refuse", "accept"),
+    "perform_without_parts": ("refuse", "accept"),
+    "status_after_failed_perform": ("uploading", "performing", "ready"),
+    "bulk_import_follows": ("table", "name"),
+    "error_record_layout": ("record", "wrapped", "text"),
+    "max_bulk_import_name": 128,
+    "max_parts": 10_000,
+    "max_part_bytes": 1 << 30,
+    # Parts and records.
+    "corrupt_part": ("count", "refuse_upload"),
+    "extra_gzip_members": ("corrupt", "ignore", "read"),
+    "min_time": 0,
+    "max_time": 253402300799,
+    "non_integer_time": ("refuse", "accept"),
+    "binary_values": ("refuse", "accept"),
+    "invalid_utf8": ("refuse", "accept"),
+    "integers_beyond_int64": ("refuse", "accept"),
+    "non_finite_floats": ("accept", "refuse"),
+    "max_record_bytes": 32 << 20,
+    "max_string_bytes": 32 << 20,
+    # Streaming imports: within what a unique id is remembered.
+    "unique_id_scope": ("table", "account", "forgotten"),
+}
+
+
+class Switches(SimpleNamespace):
+    def __init__(self):
+        super().__init__(**{name: spec[0] if isinstance(spec, tuple) else spec for name, spec in SWITCHES.items()})
+
+    def set(self, name, value):
+        if name not in SWITCHES:
+            raise Refusal(400, f"no switch is called {name}")
+        spec = SWITCHES[name]
+        if value == {}:  # Lua has one spelling for the empty list and the empty map.
+            value = []
+        if not (value in spec if isinstance(spec, tuple) else type(value) is type(spec)):
+            raise Refusal(400, f"switch {name} takes a value like {spec!r}, not {value!r}")
+        setattr(self, name, value)

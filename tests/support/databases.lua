@@ -1,0 +1,72 @@
+-- Fresh databases. Each has `connection`, the Lua source that reaches it from a recipe through ODBC, and `:sql`,
+-- which goes through the database's own client and so checks tdetl independently.
+local process = require "support.process"
+local uv = require "luv"
+
+local databases = { user = "tdetl", password = "tdetl-test-password" }
+local Database = {}
+Database.__index = Database
+
+-- Gives one line per row, with tabs between values, NULL for a null and no final newline.
+function Database:sql(text)
+  local env = { PGPASSWORD = databases.password, MYSQL_PWD = databases.password }
+  return (process.output(self.client, { stdin = text, env = env }):gsub("\n$", ""))
+end
+
+local function new(fields)
+  fields.connection = ("tdetl.odbc %q"):format(fields.odbc)
+  return setmetatable(fields, Database)
+end
+
+local created = 0
+
+local function on_server(kind, port_variable, driver, client_for)
+  local port = os.getenv(port_variable) or error(port_variable .. " is not set: run under tests/with-servers", 3)
+  created = created + 1
+  local name = ("spec_%d_%d_%d"):format(os.time(), uv.os_getpid(), created)
+  Database.sql({ client = client_for(port, "tdetl") }, "CREATE DATABASE " .. name)
+  local odbc = "Driver={%s};Server=127.0.0.1;Port=%s;Database=%s;Uid=%s;Pwd=%s"
+  return new {
+    kind = kind,
+    name = name,
+    port = tonumber(port),
+    client = client_for(port, name),
+    odbc = odbc:format(driver, port, name, databases.user, databases.password),
+  }
+end
+
+-- Also has `url` and `native_connection`, for libpq.
+function databases.postgres()
+  local function url(port, name, credentials)
+    return ("postgresql://%s@127.0.0.1:%s/%s"):format(credentials, port, name)
+  end
+  local database = on_server("postgres", "TDETL_TEST_PG_PORT", "PostgreSQL Unicode", function(port, name)
+    return { "psql", "-XqAt", "-F\t", "-Pnull=NULL", "-vON_ERROR_STOP=1", url(port, name, databases.user) }
+  end)
+  database.url = url(database.port, database.name, databases.user .. ":" .. databases.password)
+  database.native_connection = ("tdetl.postgres %q"):format(database.url)
+  return database
+end
+
+function databases.mariadb()
+  return on_server("mariadb", "TDETL_TEST_MARIADB_PORT", "MariaDB Unicode", function(port, name)
+    local charset = "--default-character-set=utf8mb4"
+    return { "mariadb", "--no-defaults", charset, "-BNr", "-h127.0.0.1", "-P" .. port, "-u" .. databases.user, name }
+  end)
+end
+
+-- Also has `path` and `native_connection`, for libsqlite3.
+function databases.sqlite()
+  local path = process.temporary_folder() .. "/test.db"
+  local database = new {
+    kind = "sqlite",
+    path = path,
+    client = { "sqlite3", "-init", "/dev/null", "-bail", "-separator", "\t", "-nullvalue", "NULL", path },
+    odbc = "Driver={SQLite3};Database=" .. path,
+    native_connection = ("tdetl.sqlite %q"):format(path),
+  }
+  database:sql "VACUUM" -- Creates the file.
+  return database
+end
+
+return databases
