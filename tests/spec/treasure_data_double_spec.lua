@@ -29,7 +29,9 @@ describe("the Treasure Data double", function()
   end
 
   local function upload(part, body, headers)
-    return (td:request("PUT", "/v3/bulk_import/upload_part/job/" .. part, { body = body, headers = headers or { OCTETS } }))
+    return (
+      td:request("PUT", "/v3/bulk_import/upload_part/job/" .. part, { body = body, headers = headers or { OCTETS } })
+    )
   end
 
   local function perform(...)
@@ -71,7 +73,10 @@ describe("the Treasure Data double", function()
   end)
 
   it("checks names and their encoding", function()
-    assert.same({ 422, 422, 409 }, { post "database/create/ab", post "database/create/Abc", post "database/create/sales" })
+    assert.same(
+      { 422, 422, 409 },
+      { post "database/create/ab", post "database/create/Abc", post "database/create/sales" }
+    )
     assert.equal(404, post "table/create/missing/orders/log")
     assert.same({ 404, 200 }, { upload("a.gz", gzip(GOOD)), upload("a%2Egz", gzip(GOOD)) })
   end)
@@ -89,7 +94,10 @@ describe("the Treasure Data double", function()
     local job_id = cjson.decode((select(2, td:request("POST", "/v3/bulk_import/perform/job")))).job_id
     assert.is_number(job_id)
     local state = get "bulk_import/show/job"
-    assert.same({ "performing", ("%d"):format(job_id), cjson.null }, { state.status, state.job_id, state.valid_records })
+    assert.same(
+      { "performing", ("%d"):format(job_id), cjson.null },
+      { state.status, state.job_id, state.valid_records }
+    )
     assert.equal("ready", get("bulk_import/show/job").status)
     post "bulk_import/commit/job"
     assert.equal("committing", get("bulk_import/show/job").status)
@@ -114,7 +122,8 @@ describe("the Treasure Data double", function()
     local values = { math.mininteger, math.maxinteger, 1.0, 0.1 + 0.2, -math.huge }
     local packed = record("\x05", '\xa4é"\0') .. record("\x05", "\xc0")
     for _, value in ipairs(values) do
-      packed = packed .. record("\x05", math.type(value) == "float" and (">Bd"):pack(0xcb, value) or (">Bi8"):pack(0xd3, value))
+      packed = packed
+        .. record("\x05", math.type(value) == "float" and (">Bd"):pack(0xcb, value) or (">Bi8"):pack(0xd3, value))
     end
     perform(gzip(packed))
     commit()
@@ -149,9 +158,13 @@ describe("the Treasure Data double", function()
 
   it("streams a unique id once", function()
     for _ = 1, 2 do
-      td:request("PUT", "/v3/table/import_with_id/sales/orders/abc/msgpack.gz", { body = gzip(GOOD), headers = { OCTETS } })
+      td:request(
+        "PUT",
+        "/v3/table/import_with_id/sales/orders/abc/msgpack.gz",
+        { body = gzip(GOOD), headers = { OCTETS } }
+      )
     end
-    assert.same({ { time = 5, a = 1 } }, get "table/tail/sales/orders?count=5")
+    assert.same({ { time = 5, a = 1 } }, td:tail("sales.orders", 5))
   end)
 
   it("strikes the chosen requests, before or after their effect", function()

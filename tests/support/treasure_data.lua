@@ -2,6 +2,7 @@
 local cjson = require "cjson"
 local process = require "support.process"
 local tablex = require "pl.tablex"
+local utils = require "pl.utils"
 
 local treasure_data = {
   apikey = "1/0123456789abcdef0123456789abcdef01234567",
@@ -37,7 +38,17 @@ function treasure_data.start(options)
   return double
 end
 
+-- For specs tagged #live: the double, or under `make test-live` the real service, which has no control routes.
+function treasure_data.start_or_live()
+  if os.getenv "TDETL_TEST_LIVE" ~= "1" then return treasure_data.start() end
+  local apikey, server = assert(os.getenv "TD_API_KEY"), assert(os.getenv "TD_API_SERVER")
+  local endpoint = (server:find "://" and server or "https://" .. server):gsub("/+$", "")
+  local env = { TD_API_SERVER = endpoint, TD_API_KEY = apikey }
+  return setmetatable({ live = true, apikey = apikey, endpoint = endpoint, env = env }, Double)
+end
+
 function Double:stop()
+  if self.live then return end
   self.child:close_stdin()
   local stderr = self.child:wait().stderr
   if stderr ~= "" then error("the double itself failed:\n" .. stderr, 2) end
@@ -47,11 +58,12 @@ end
 -- the body and the header lines.
 function Double:request(method, path, options)
   options = options or {}
-  local arguments = { "-qsi", "-X", method, "-m", tostring(options.timeout or 55), self.endpoint .. path }
+  -- Headers go through a file, which keeps the key out of the process list.
+  local header_file = process.temporary_folder() .. "/headers"
   local headers = { "Expect:", "Authorization: TD1 " .. (options.apikey or self.apikey) }
-  for _, header in ipairs(tablex.insertvalues(headers, options.headers or {})) do
-    tablex.insertvalues(arguments, { "-H", header })
-  end
+  assert(utils.writefile(header_file, table.concat(tablex.insertvalues(headers, options.headers or {}), "\n")))
+  local arguments = { "-qsi", "--http1.1", "-X", method, "-H", "@" .. header_file, self.endpoint .. path }
+  tablex.insertvalues(arguments, { "--max-time", tostring(options.timeout or 55) })
   if self.certificate then tablex.insertvalues(arguments, { "--cacert", self.certificate }) end
   if method ~= "GET" then tablex.insertvalues(arguments, { "--data-binary", "@-" }) end
   local reply = process.run(arguments, { program = "curl", stdin = options.body }).stdout
@@ -60,6 +72,7 @@ function Double:request(method, path, options)
 end
 
 function Double:control(route, parameters, null)
+  assert(not self.live, "the real service has no control routes")
   local status, body = self:request("POST", "/_control/" .. route .. "?format=lua", {
     body = cjson.encode(parameters or {}),
   })
@@ -86,6 +99,14 @@ end
 -- The rows of "database.table", exactly typed. A nil value becomes `null`, if that is given.
 function Double:rows(name, null)
   return self:control("rows", with_table(name), null)
+end
+
+-- The newest rows as JSON gives them. Unlike `rows`, this works on the real service too.
+function Double:tail(name, count)
+  local status, body =
+    self:request("GET", ("/v3/table/tail/%s?format=json&count=%d"):format(name:gsub("%.", "/"), count))
+  assert(status == 200, body)
+  return cjson.decode(body)
 end
 
 function Double:verify(name, output)

@@ -1,0 +1,5 @@
+std = "lua54"
+max_line_length = 120
+self = false -- A method need not use its object.
+
+files["tests/spec"] = { std = "+busted" }

@@ -1,0 +1,58 @@
+"""What is run and what is compared. A new comparison is a job or two and a line in TARGETS."""
+
+from dataclasses import dataclass
+from typing import Callable
+
+import outputs
+
+
+@dataclass(frozen=True)
+class Job:
+    command: str  # With {build}, {bench}, {python} and {conda_python} filled in.
+    check: Callable  # One of outputs.py; it runs after the clock has stopped.
+    runs: int = 3
+    copies: int = 1  # How many times the query repeats the table.
+    odbc_options: str = ""
+
+
+@dataclass(frozen=True)
+class Target:
+    group: str
+    figure: str  # A field of Result.
+    job: str
+    over: str = None  # The job whose figure divides it.
+    at_most: float = None
+    at_least: float = None
+    about: float = None  # For orientation only.
+
+
+# tdetl is not given these: it has to make the driver stream by itself.
+STREAM = "UseDeclareFetch=1;Fetch=10000"
+FETCH_LOOP = "{build}/tests/bench/fetch_loop"
+UPLOAD = "{build}/tdetl {bench}/recipes/odbc_to_treasure_data.lua"
+CSV = "{build}/tdetl {bench}/recipes/odbc_to_csv.lua"
+
+JOBS = {
+    "fetch": Job(FETCH_LOOP, outputs.printed_count, odbc_options=STREAM),
+    "fetch-wide": Job(FETCH_LOOP + " --wide", outputs.printed_count, odbc_options=STREAM),
+    "tdetl-upload": Job(UPLOAD, outputs.uploaded_rows),
+    "tdetl-csv": Job(CSV, outputs.csv_rows),
+    "pyodbc-upload": Job("{python} {bench}/peers/pyodbc_upload.py", outputs.uploaded_rows, 1, odbc_options=STREAM),
+    "turbodbc-csv": Job("{conda_python} {bench}/peers/turbodbc_csv.py", outputs.csv_rows, 1, odbc_options=STREAM),
+    "tdetl-upload-x10": Job(UPLOAD, outputs.committed_count, 1, copies=10),
+    "tdetl-csv-x10": Job(CSV, outputs.csv_count, 1, copies=10),
+}
+
+TARGETS = [
+    Target("upload", "seconds", "tdetl-upload", over="fetch", at_most=1.15),
+    Target("upload", "seconds", "pyodbc-upload", over="tdetl-upload", about=6),
+    Target("upload", "size_over_gzip_6", "tdetl-upload", at_most=1.15),
+    Target("upload", "peak_mb", "tdetl-upload", at_most=64),
+    Target("csv", "seconds", "tdetl-csv", over="fetch", at_most=1.15),
+    Target("csv", "seconds", "turbodbc-csv", over="tdetl-csv", at_least=2.7),
+    Target("csv", "size_over_gzip_6", "tdetl-csv", at_most=1.15),
+    Target("csv", "peak_mb", "tdetl-csv", at_most=64),
+    Target("memory", "peak_mb", "tdetl-upload-x10", at_most=64),
+    Target("memory", "peak_mb", "tdetl-csv-x10", at_most=64),
+    Target("driver", "seconds", "fetch-wide", over="fetch"),
+]

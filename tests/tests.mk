@@ -1,0 +1,100 @@
+# Targets that check tdetl. The main Makefile includes this file; tests/README.md lists the targets.
+
+JOBS ?= $(shell nproc)
+PYTHON ?= /usr/bin/python3
+TOOLS := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/tdetl
+TEST_ENV = TDETL=$(abspath $(BUILD)/tdetl) PYTHON=$(PYTHON) TDETL_TEST_LIVE=$(LIVE) \
+	UBSAN_OPTIONS=halt_on_error=1:print_stacktrace=1:print_summary=1:$$UBSAN_OPTIONS \
+	TSAN_OPTIONS=halt_on_error=1:$$TSAN_OPTIONS
+
+# Building happens in a second make, which starts after the packages are installed and so finds their flags.
+MAKE_IN_PARALLEL = $(MAKE) --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
+
+UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*_test.c))
+ALL_TESTS := $(UNIT_TESTS) $(shell find tests/spec -name '*_spec.lua')
+CHOSEN_TESTS = $(if $(SPEC),$(patsubst %.c,$(BUILD)/%,$(SPEC)),$(ALL_TESTS))
+LIVE :=
+
+-include tests/doubles/teradata/teradata.mk
+-include $(UNIT_TESTS:=.d)
+
+.PHONY: test test-programs test-asan test-tsan test-live bench format
+.PHONY: lint lint-c lint-lua lint-lua-format lint-lua-types lint-python lint-shell
+
+$(UNIT_TESTS): $(BUILD)/%: %.c $(BUILD)/libtdetl.a
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) -MMD -MP -MT $@ -c $< -o $@.o
+	$(CXX) $(if $(SANITIZE),-fsanitize=$(SANITIZE)) $(LDFLAGS) $@.o $(BUILD)/libtdetl.a $(LDLIBS) -lcmocka -lm -o $@
+
+test-programs: $(BUILD)/tdetl $(filter $(UNIT_TESTS),$(CHOSEN_TESTS)) $(TEST_PROGRAMS)
+	@:
+
+test:
+	@vendor/install build run test
+	@+$(MAKE_IN_PARALLEL) test-programs
+	@$(TEST_ENV) tests/with-servers $(PYTHON) tests/run --jobs=$(JOBS) --tags=$(TAGS) $(CHOSEN_TESTS)
+
+test-asan:
+	@$(MAKE) --no-print-directory test BUILD=build/asan SANITIZE=address,undefined
+
+test-tsan:
+	@$(MAKE) --no-print-directory test BUILD=build/tsan SANITIZE=thread TAGS=threads
+
+test-live:
+	@test -n "$$TD_API_KEY" -a -n "$$TD_API_SERVER" || \
+		{ echo "test-live writes to a real Treasure Data account: set TD_API_KEY and TD_API_SERVER" >&2; exit 2; }
+	@$(MAKE) --no-print-directory test LIVE=1 TAGS=live UNIT_TESTS=
+
+$(BUILD)/tests/bench/fetch_loop: tests/bench/fetch_loop.c
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $< -lodbc -o $@
+
+bench:
+	@vendor/install build run test bench
+	@+$(MAKE_IN_PARALLEL) $(BUILD)/tdetl $(BUILD)/tests/bench/fetch_loop
+	@tests/with-servers $(PYTHON) tests/bench --build=$(BUILD) $(ARGS)
+
+sources = $(shell find $(wildcard src lua recipes tests) -name '$(1)')
+C_SOURCES = $(call sources,*.c)
+CXX_SOURCES = $(call sources,*.cc) $(call sources,*.cpp)
+C_FAMILY = $(C_SOURCES) $(CXX_SOURCES) $(call sources,*.h)
+LUA_SOURCES = $(call sources,*.lua)
+SHELL_SCRIPTS = $(shell grep -rlIE '^.!.*\b(ba)?sh$$' .ci vendor tests $(wildcard src recipes))
+CLANG_TIDY = xargs -r -P $(JOBS) -I {} clang-tidy --quiet {} -- -Wno-unknown-warning-option -fno-caret-diagnostics
+
+# conda-forge builds StyLua for Lua 5.1 alone, so a file with newer syntax (<close>, //, goto) is named and passed over.
+STYLUA = $(TOOLS)/lint/bin/stylua
+stylua_readable = $$(for file in $(LUA_SOURCES); do \
+	if $(STYLUA) - <$$file 2>&1 >/dev/null | grep -q 'error parsing'; \
+	then echo "StyLua cannot read $$file" >&2; else echo $$file; fi; done)
+
+lint:
+	@vendor/install build test lint
+	@$(MAKE) --no-print-directory --keep-going lint-lua lint-lua-format lint-lua-types lint-python lint-shell lint-c
+
+lint-c:
+	@clang-format --dry-run --Werror $(C_FAMILY)
+	@printf '%s\n' $(C_SOURCES) | $(CLANG_TIDY) $(filter-out -M%,$(CFLAGS))
+	@printf '%s\n' $(CXX_SOURCES) | $(CLANG_TIDY) -Isrc -std=c++17 $(filter-out -M%,$(CXXFLAGS))
+
+lint-lua:
+	@luacheck --quiet $(LUA_SOURCES)
+
+lint-lua-format:
+	@$(STYLUA) --check $(stylua_readable)
+
+lint-lua-types:
+	@mkdir -p $(BUILD)/luals
+	@$(TOOLS)/lint/bin/lua-language-server --check=lua --checklevel=Warning --configpath=$(abspath .luarc.json) \
+		--logpath=$(abspath $(BUILD)/luals) --metapath=$(abspath $(BUILD)/luals/meta)
+
+lint-python:
+	@flake8 tests tests/run
+
+lint-shell:
+	@shellcheck $(SHELL_SCRIPTS)
+
+format:
+	@vendor/install lint
+	@clang-format -i $(C_FAMILY)
+	@$(STYLUA) $(stylua_readable)
