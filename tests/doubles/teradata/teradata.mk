@@ -1,0 +1,18 @@
+# The Teradata double (an ODBC driver), and the Lua module through which specs call ODBC and libpq.
+TERADATA_C := tests/doubles/teradata/c
+TERADATA_SHARED := $(TERADATA_C)/native.c $(TERADATA_C)/postgres.c $(TERADATA_C)/native.h
+TERADATA_CFLAGS := -D_GNU_SOURCE -DDOUBLES_FOLDER='"$(abspath tests/doubles)"' $(shell pkg-config --cflags lua5.4 libpq)
+
+TEST_PROGRAMS += $(BUILD)/libteradata_double.so $(BUILD)/teradata_client.so
+
+$(BUILD)/libteradata_double.so: $(TERADATA_C)/handle.c $(TERADATA_C)/entry_points.c $(TERADATA_C)/handle.h \
+		$(TERADATA_SHARED)
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(TERADATA_CFLAGS) -shared -fPIC -pthread -Wl,-Bsymbolic,-z,nodelete -o $@ $(filter %.c,$^) \
+		$(shell pkg-config --libs lua5.4 libpq)
+
+# The interpreter that runs the specs is not instrumented, so it could not load a sanitized module.
+$(BUILD)/teradata_client.so: $(TERADATA_C)/client.c $(TERADATA_SHARED)
+	@mkdir -p $(@D)
+	$(CC) $(filter-out -fsanitize%,$(CFLAGS)) $(TERADATA_CFLAGS) -shared -fPIC -pthread -o $@ $(filter %.c,$^) \
+		$(shell pkg-config --libs libpq) -ldl
