@@ -140,7 +140,12 @@ describe("the Teradata double", function()
       { "PERIOD(TIME(0))", "PT", -1048, "('01:00:00', '02:00:00')" },
       { "PERIOD(TIME(0) WITH TIME ZONE)", "PZ", -1047, "('01:00:00+01:00', '02:00:00+01:00')" },
       { "PERIOD(TIMESTAMP(1))", "PS", -1046, "('2020-01-01 01:00:00.1', '2020-01-01 02:00:00.2')" },
-      { "PERIOD(TIMESTAMP(0) WITH TIME ZONE)", "PM", -1045, "('2020-01-01 01:00:00-05:00', '2021-01-01 02:00:00+09:00')" },
+      {
+        "PERIOD(TIMESTAMP(0) WITH TIME ZONE)",
+        "PM",
+        -1045,
+        "('2020-01-01 01:00:00-05:00', '2021-01-01 02:00:00+09:00')",
+      },
     }
 
     it("stores, describes, copies and shows each one", function()
@@ -175,7 +180,10 @@ describe("the Teradata double", function()
 
     it("pads BYTE, and compares zoned values by their instant", function()
       assert.equal("00FF00", ansi:sql "SELECT CAST('00ff'XB AS BYTE(3))")
-      assert.equal("1", ansi:sql "SELECT 1 WHERE TIMESTAMP '2020-01-01 09:00:00+09:00' = TIMESTAMP '2020-01-01 00:00:00.0'")
+      assert.equal(
+        "1",
+        ansi:sql "SELECT 1 WHERE TIMESTAMP '2020-01-01 09:00:00+09:00' = TIMESTAMP '2020-01-01 00:00:00.0'"
+      )
     end)
 
     it("loses digits of a NUMBER as a double, and the fraction of a TIME as a structure", function()
@@ -246,6 +254,7 @@ describe("the Teradata double", function()
 
     it("takes emoji only with pass-through", function()
       refuses(ansi, 6706, "UPDATE t SET u = '😀'")
+      refuses(ansi, 6705, "UPDATE t SET u = '\u{D800}'")
       ansi:sql "SET SESSION CHARACTER SET UNICODE PASS THROUGH ON"
       ansi:sql "UPDATE t SET u = '😀'"
       assert.same({ "😀 ", "\u{FFFD} " }, { ansi:sql "SELECT u FROM t", tera:sql "SELECT u FROM t" })
@@ -265,6 +274,8 @@ describe("the Teradata double", function()
         ["SELECT COUNT(*) FROM (SELECT id FROM t SAMPLE 2) s"] = "2",
         ["LOCKING ROW FOR ACCESS SELECT id FROM t WHERE id MOD 2 = 0;"] = "2",
         ["LOCK TABLE sales.t FOR ACCESS SELECT MAX(id) AS m FROM t /* ; */ -- ?"] = "3",
+        ["SELECT -9223372036854775808 (BIGINT)"] = "-9223372036854775808",
+        ["SELECT NEW JSON('[1]'), CREATEXML('<a/>')"] = "[1]\t<a/>",
         ["SELECT TOP 1 id FROM t ORDER BY name"] = "3",
         ["SELECT id * 2 AS twice FROM t WHERE twice > 4"] = "6",
         ["SELECT SUM(price), 7 / 2, MAX(price) / 2 FROM t"] = "3.75\t3\t1.13",
@@ -276,8 +287,9 @@ describe("the Teradata double", function()
         ["SELECT a.id FROM t a LEFT JOIN t b ON b.id = a.id + 1 WHERE b.id IS NULL"] = "3",
         ["SELECT id FROM t WHERE (id, price) IN (SELECT 2, 2.25) AND id BETWEEN 1 AND 2"] = "2",
         ["SELECT CASE WHEN name LIKE 'a%' THEN 'y' ELSE COALESCE(name, 'n') END FROM t ORDER BY id"] = "y\ny\nn",
-        ["SELECT DATE '2020-02-28' + 2, TIMESTAMP '2020-01-01 00:00:00.5' - INTERVAL '1' HOUR"] = "2020-03-01\t2019-12-31 23:00:00.5",
-        ["SELECT EXTRACT(YEAR FROM DATE '2020-02-28'), SUBSTRING('abc' FROM 2), id (CHAR(2)) FROM t WHERE id = 1"] = "2020\tbc\t1 ",
+        ["SELECT DATE '2020-02-28' + 2, EXTRACT(YEAR FROM DATE '2020-02-28')"] = "2020-03-01\t2020",
+        ["SELECT TIMESTAMP '2020-01-01 00:00:00.5' - INTERVAL '1' HOUR"] = "2019-12-31 23:00:00.5",
+        ["SELECT SUBSTRING('abc' FROM 2), id (CHAR(2)) FROM t WHERE id = 1"] = "bc\t1 ",
         ["SELECT 1 WHERE CURRENT_TIMESTAMP(0) > TIMESTAMP '2020-01-01 00:00:00'"] = "1",
         ["SELECT HASHAMP(), InfoData FROM DBC.DBCInfoV WHERE InfoKey = 'version'"] = "3\t17.20.03.09",
       } do
@@ -330,7 +342,8 @@ describe("the Teradata double", function()
     end)
 
     it("compares literals by mode, in the dictionary too", function()
-      local rows, tables = "SELECT COUNT(*) FROM t WHERE name = 'ab'", "SELECT COUNT(*) FROM DBC.TablesV WHERE TableName = 'T'"
+      local rows, tables =
+        "SELECT COUNT(*) FROM t WHERE name = 'ab'", "SELECT COUNT(*) FROM DBC.TablesV WHERE TableName = 'T'"
       assert.same({ "2", "1" }, { tera:sql(rows), ansi:sql(rows) })
       assert.same({ "1", "0", "1" }, { tera:sql(tables), ansi:sql(tables), ansi:sql(tables .. " (NOT CASESPECIFIC)") })
     end)
@@ -431,7 +444,8 @@ describe("the Teradata double", function()
 
   describe("tables", function()
     local function indexes(name)
-      local sql = "SELECT IndexNumber, IndexType, UniqueFlag, ColumnName FROM DBC.IndicesV WHERE TableName = '%s' ORDER BY 1"
+      local sql =
+        "SELECT IndexNumber, IndexType, UniqueFlag, ColumnName FROM DBC.IndicesV WHERE TableName = '%s' ORDER BY 1"
       return system:sql(sql:format(name))
     end
 
@@ -460,12 +474,19 @@ describe("the Teradata double", function()
     end)
 
     it("copies, alters, indexes, renames and drops", function()
-      system:sql("CREATE TABLE a (x INT NOT NULL, y INT DEFAULT 7) UNIQUE PRIMARY INDEX (x)", "INSERT INTO a (x) VALUES (1)")
+      system:sql(
+        "CREATE TABLE a (x INT NOT NULL, y INT DEFAULT 7) UNIQUE PRIMARY INDEX (x)",
+        "INSERT INTO a (x) VALUES (1)"
+      )
       system:sql("CREATE TABLE b AS a WITH DATA", "CREATE TABLE c AS (SELECT * FROM a) WITH NO DATA")
       assert.same({ "1\tP\tY\tx", "1\tP\tN\tx" }, { indexes "b", indexes "c" })
       refuses(ansi, 3811, "INSERT INTO b (y) VALUES (1)")
       refuses(ansi, 3604, "INSERT INTO b VALUES (NULL, 1)")
-      system:sql("INSERT INTO c (y) VALUES (1)", "ALTER TABLE b ADD z CHAR(1) DEFAULT 'z'", "CREATE UNIQUE INDEX (y) ON b")
+      system:sql(
+        "INSERT INTO c (y) VALUES (1)",
+        "ALTER TABLE b ADD z CHAR(1) DEFAULT 'z'",
+        "CREATE UNIQUE INDEX (y) ON b"
+      )
       refuses(ansi, 2803, "INSERT INTO b (x) VALUES (2)")
       refuses(ansi, 3803, "RENAME TABLE b TO a")
       system:sql("CREATE DATABASE other AS PERM = 1e6", "DROP TABLE a", "RENAME TABLE sales.b TO sales.a")
@@ -491,12 +512,16 @@ describe("the Teradata double", function()
       system:sql "COLLECT STATISTICS COLUMN (n) ON a"
       assert.not_matches("VALUES", system:sql "SHOW STATISTICS ON a")
       system:sql((system:sql("SHOW STATISTICS VALUES ON a"):gsub("\n", ""):gsub('"a"', '"b"')))
-      assert.equal("NULL\t5\nn\t5", system:sql "SELECT ColumnName, RowCount FROM DBC.StatsV WHERE TableName = 'b' ORDER BY 1")
+      assert.equal(
+        "NULL\t5\nn\t5",
+        system:sql "SELECT ColumnName, RowCount FROM DBC.StatsV WHERE TableName = 'b' ORDER BY 1"
+      )
     end)
   end)
 
   describe("writing", function()
-    local MERGE = "MERGE INTO t USING s ON %s WHEN MATCHED THEN UPDATE SET %s WHEN NOT MATCHED THEN INSERT (id, v) VALUES (%s, s.v)"
+    local MERGE = "MERGE INTO t USING s ON %s WHEN MATCHED THEN UPDATE SET %s"
+      .. " WHEN NOT MATCHED THEN INSERT (id, v) VALUES (%s, s.v)"
 
     before_each(function()
       system:sql("CREATE TABLE t (id INT, v VARCHAR(3)) UNIQUE PRIMARY INDEX (id)", "INS t (1, 'a'); INS t (2, 'b')")

@@ -121,7 +121,8 @@ function System:connect(keywords, narrow)
   return connection
 end
 
--- The connection behind `sql` and `rows`: ANSI mode, UTF-16 and pass-through. It is left out of the log and meets no faults.
+-- The connection behind `sql` and `rows`: ANSI mode, UTF-16 and pass-through.
+-- It is left out of the log and meets no faults.
 function System:observer()
   if not self.observer_connection then
     local account = self.live and "" or ";Account=test-observer"
@@ -172,7 +173,10 @@ function System:fault(fault)
   for field in pairs(fault) do
     assert(FAULT_FIELDS[field], "a fault has no field " .. field)
   end
-  assert(fault.match and (fault.error or fault.lose or fault.stall or fault.hold), "a fault needs a match and an effect")
+  assert(
+    fault.match and (fault.error or fault.lose or fault.stall or fault.hold),
+    "a fault needs a match and an effect"
+  )
   local control, id = self.control, self.control:add_fault(fault)
   local handle = {}
   function handle.hits()
@@ -195,7 +199,7 @@ local function matching(entries, pattern)
   end)
 end
 
--- The requests that were run, as { sql, session, mode, autocommit, rows, parameters }; with a pattern, those that match.
+-- The requests that were run and match the pattern, as { sql, session, mode, autocommit, rows, parameters }.
 function System:requests(pattern)
   return matching(self.control:recorded "request", pattern)
 end

@@ -38,7 +38,8 @@ function Handle:diagnostic()
   local state, code, message, row = native.buffer(12), native.buffer(4), native.buffer(4096), native.buffer(8)
   native.call("SQLGetDiagFieldW", self.kind, self.address, 1, DIAG_ROW_NUMBER, row, 0, 0)
   native.call("SQLGetDiagRecW", self.kind, self.address, 1, state, code, message, 2048, native.buffer(2))
-  local record = { state = wide_text_in(state), native = number_in(code, memory.INTEGER), message = wide_text_in(message) }
+  local record =
+    { state = wide_text_in(state), native = number_in(code, memory.INTEGER), message = wide_text_in(message) }
   record.row = number_in(row, memory.LENGTH)
   return setmetatable(record, Failure)
 end

@@ -3,6 +3,8 @@ TERADATA_C := tests/doubles/teradata/c
 TERADATA_SHARED := $(TERADATA_C)/native.c $(TERADATA_C)/postgres.c $(TERADATA_C)/native.h
 TERADATA_CFLAGS := -D_GNU_SOURCE -DDOUBLES_FOLDER='"$(abspath tests/doubles)"' $(shell pkg-config --cflags lua5.4 libpq)
 
+lint-c: CFLAGS += $(TERADATA_CFLAGS)
+
 TEST_PROGRAMS += $(BUILD)/libteradata_double.so $(BUILD)/teradata_client.so
 
 $(BUILD)/libteradata_double.so: $(TERADATA_C)/handle.c $(TERADATA_C)/entry_points.c $(TERADATA_C)/handle.h \

@@ -43,10 +43,12 @@ end
 
 -- The application code page, in which narrow calls and SQL_C_CHAR travel, is ISO 8859-1.
 function text.to_code_page(value)
-  return (value:gsub(NON_ASCII, function(character)
-    local point = utf8.codepoint(character, 1, 1, true)
-    return point < 256 and string.char(point) or "?"
-  end))
+  return (
+    value:gsub(NON_ASCII, function(character)
+      local point = utf8.codepoint(character, 1, 1, true)
+      return point < 256 and string.char(point) or "?"
+    end)
+  )
 end
 
 function text.from_code_page(bytes)

@@ -49,7 +49,13 @@ types.info = {
   BOOLEAN = { name = "BOOLEAN", family = "boolean" },
 }
 
-for code, period in pairs { PD = { "DA", -1049 }, PT = { "AT", -1048 }, PZ = { "TZ", -1047 }, PS = { "TS", -1046 }, PM = { "SZ", -1045 } } do
+for code, period in pairs {
+  PD = { "DA", -1049 },
+  PT = { "AT", -1048 },
+  PZ = { "TZ", -1047 },
+  PS = { "TS", -1046 },
+  PM = { "SZ", -1045 },
+} do
   local element = types.info[period[1]]
   element.period = code
   types.info[code] = {

@@ -11,7 +11,8 @@ local function integer_type(layout)
     pack = function(value)
       local whole, fraction = value:match("^%s*([-+]?%d*)%.?(%d*)%s*$")
       local number = tonumber(whole and whole:gsub("^[-+]?$", "0") or value) or errors.raise_bad_cast()
-      local integer = whole and math.type(number) == "integer" and number or not whole and math.tointeger(math.modf(number))
+      local integer = whole and math.type(number) == "integer" and number
+        or not whole and math.tointeger(math.modf(number))
       local fits, bytes = pcall(string.pack, layout, integer)
       if not fits then errors.raise_driver("22003", "Numeric value out of range.") end
       return bytes, fraction and fraction:find("[1-9]") ~= nil
@@ -92,6 +93,7 @@ c_types[SQL.C_TYPE_TIME] = {
 c_types[SQL.C_TYPE_TIMESTAMP] = {
   size = 16,
   pack = function(value)
+    if value:find("^%d+:") then value = os.date("!%Y-%m-%d ") .. value end -- ODBC gives a time today's date
     local year, month, day, rest = fields(value, "^(%d+)-(%d+)-(%d+)(.*)")
     local hour, minute, second, fraction = fields(rest == "" and "0:0:0" or rest, "(%d+):(%d+):(%d+)%.?(%d*)")
     return TIMESTAMP:pack(year, month, day, hour, minute, second, tonumber((fraction .. "000000000"):sub(1, 9)))

@@ -96,7 +96,11 @@ function calls.SQLSetStmtAttr(statement, attribute, value)
 end
 
 function calls.SQLGetStmtAttr(statement, attribute, address)
-  memory.put(address, memory.LENGTH, statement.attributes[attribute] or errors.raise_driver("HY092", "Invalid attribute."))
+  memory.put(
+    address,
+    memory.LENGTH,
+    statement.attributes[attribute] or errors.raise_driver("HY092", "Invalid attribute.")
+  )
 end
 
 local function info(session)
@@ -128,7 +132,9 @@ end
 
 function calls.SQLGetInfo(connection, number, address, size, length)
   local value = info(connection.session)[number] or errors.raise_driver("HY096", "Invalid information type.")
-  if type(value) == "string" then return memory.put_text(connection, value, { address, size, length, in_bytes = true }) end
+  if type(value) == "string" then
+    return memory.put_text(connection, value, { address, size, length, in_bytes = true })
+  end
   memory.put(length, memory.SHORT, value[1]:packsize())
   return memory.put(address, value[1], value[2])
 end

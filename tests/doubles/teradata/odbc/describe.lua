@@ -15,7 +15,9 @@ local function sql_type(type, session)
   if info.zoned and switches.zoned_types == "character" then return SQL_CHAR end
   if info.units and switches.interval_types == "character" then return SQL_CHAR end
   if info.vendor_code and switches.vendor_type_codes == "other" then return info.odbc - 500 end
-  local is_wide = (type.unicode or type.code == "JN") and session.character_set ~= "ASCII" and switches.wide_character_types
+  local is_wide = (type.unicode or type.code == "JN")
+    and session.character_set ~= "ASCII"
+    and switches.wide_character_types
   return is_wide and info.wide or info.odbc
 end
 
@@ -29,7 +31,8 @@ local function column_size(type, session)
 end
 
 local function describe(statement, number)
-  local column = statement.columns and statement.columns[number] or errors.raise_driver("07009", "Invalid column number.")
+  local column = statement.columns and statement.columns[number]
+    or errors.raise_driver("07009", "Invalid column number.")
   local session, type = statement.connection.session, column.type
   local titles = session.switches.titles
   local uses_title = titles == "always" or (titles == "unless_disabled" and statement.connection.uses_titles)
@@ -44,7 +47,8 @@ local function describe(statement, number)
     -- The driver reports every LOB as not nullable.
     nullable = (column.not_null or (types.of(type).lob and type.code ~= "JN")) and 0 or 1,
     display_size = types.family(type) == "byte" and 2 * type.length or types.width(type),
-    octet_length = types.family(type) == "text" and type.length * cells.export_width(type, session) or types.bytes(type),
+    octet_length = types.family(type) == "text" and type.length * cells.export_width(type, session)
+      or types.bytes(type),
     unsigned = types.family(type) == "number" and 0 or 1,
     case_sensitive = type.case_specific and 1 or 0,
     auto_unique = 0,

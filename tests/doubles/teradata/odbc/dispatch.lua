@@ -67,6 +67,8 @@ return function(name, address, ...)
     table.insert(handle.diagnostics, 1, result)
     return SQL.ERROR
   end
-  if result == SQL.SUCCESS_WITH_INFO then handle.diagnostics[1] = errors.driver("01004", "String data, right truncated.") end
+  if result == SQL.SUCCESS_WITH_INFO then
+    handle.diagnostics[1] = errors.driver("01004", "String data, right truncated.")
+  end
   return result or (#handle.diagnostics > 0 and SQL.SUCCESS_WITH_INFO or SQL.SUCCESS)
 end

@@ -59,13 +59,21 @@ local function send(statement, rows)
   statement.results = outcome
   show_result(statement, 1)
   -- ODBC 3 asks for this after a searched write that touched no row.
-  return SEARCHED_WRITES[statement.first_word] and statement.statement_count == 1 and statement.count == 0 and SQL.NO_DATA or nil
+  return SEARCHED_WRITES[statement.first_word]
+      and statement.statement_count == 1
+      and statement.count == 0
+      and SQL.NO_DATA
+    or nil
 end
 
 function calls.SQLExecute(statement)
   check_closed(statement)
   local attributes = statement.attributes
-  if statement.parameter_count > 0 and attributes[SQL.ATTR_PARAMSET_SIZE] > 1 and attributes[SQL.ATTR_PARAM_STATUS_PTR] == 0 then
+  if
+    statement.parameter_count > 0
+    and attributes[SQL.ATTR_PARAMSET_SIZE] > 1
+    and attributes[SQL.ATTR_PARAM_STATUS_PTR] == 0
+  then
     errors.raise_driver("HY000", "A parameter array needs SQL_ATTR_PARAM_STATUS_PTR.")
   end
   local rows, awaited = parameters.collect(statement)
@@ -102,11 +110,23 @@ function calls.SQLNumParams(statement, count)
   memory.put(count, memory.SHORT, statement.parameter_count)
 end
 
-function calls.SQLBindParameter(statement, number, direction, c_type, sql_type, column_size, digits, buffer, size, indicator)
+function calls.SQLBindParameter(
+  statement,
+  number,
+  direction,
+  c_type,
+  sql_type,
+  column_size,
+  digits,
+  buffer,
+  size,
+  indicator
+)
   if direction ~= PARAM_INPUT then errors.raise_unimplemented("output parameters") end
   local type = parameters.type_of(sql_type, column_size, digits)
   if c_type == SQL.C_DEFAULT then c_type = type.code:find("^B") and SQL.C_BINARY or SQL.C_CHAR end
-  statement.bound_parameters[number] = { type = type, c_type = c_type, buffer = buffer, size = size, indicator = indicator }
+  statement.bound_parameters[number] =
+    { type = type, c_type = c_type, buffer = buffer, size = size, indicator = indicator }
 end
 
 function calls.SQLParamData(statement, token)

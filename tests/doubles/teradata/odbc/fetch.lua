@@ -14,7 +14,9 @@ local FETCH_NEXT = 1
 
 function calls.SQLBindCol(statement, number, c_type, buffer, size, indicator)
   local is_bound = buffer ~= 0 or indicator ~= 0
-  statement.bound_columns[number] = is_bound and { c_type = c_type, buffer = buffer, size = size, indicator = indicator } or nil
+  statement.bound_columns[number] = is_bound
+      and { c_type = c_type, buffer = buffer, size = size, indicator = indicator }
+    or nil
 end
 
 -- What is needed to deliver values of one column to one place.

@@ -54,7 +54,8 @@ local CHECKS = {
   noscan = boolean,
   returnoutputparamsasresultset = boolean,
 }
-for name in pairs(lists.words "driver dsn dbcname uid pwd database account mechanismkey sslca sslcapath uptmode type") do
+local FREE_TEXT = lists.words "driver dsn dbcname uid pwd database account mechanismkey sslca sslcapath uptmode type"
+for name in pairs(FREE_TEXT) do
   CHECKS[name] = anything
 end
 
@@ -69,7 +70,9 @@ local function read_value(source, start)
   repeat
     position = (source:find("}", position + 1, true) or refuse("a brace is not closed")) + 1
   until source:sub(position, position) ~= "}"
-  local after = source:match("^%s*;()", position) or source:match("^%s*()$", position) or refuse("text follows a closing brace")
+  local after = source:match("^%s*;()", position)
+    or source:match("^%s*()$", position)
+    or refuse("text follows a closing brace")
   return source:sub(start + 1, position - 2):gsub("}}", "}"), after
 end
 

@@ -26,7 +26,9 @@ function parameters.type_of(sql_type, size, digits)
   local type = { code = CODES[sql_type] or errors.raise_driver("HY004", "Invalid SQL data type.") }
   local info = types.of(type)
   if type.code == "D" then
-    if size < 1 or size > 38 or digits < 0 or digits > size then errors.raise_driver("HY104", "Invalid precision or scale.") end
+    if size < 1 or size > 38 or digits < 0 or digits > size then
+      errors.raise_driver("HY104", "Invalid precision or scale.")
+    end
     type.precision, type.scale = size, digits
   elseif info.family == "text" or info.family == "byte" then
     type.length = info.lob and 1048544000 or size > 0 and size or 32000
@@ -45,8 +47,12 @@ local function check_number(value, type, session)
   local whole, fraction, rest = value:match("^[-+]?0*(%d*)%.?(%d*)(.*)$")
   if not value:find("^[-+]?%.?%d") or not (rest == "" or rest:find("^[eE][-+]?%d+$")) then errors.raise_bad_cast() end
   if type.code == "F" or rest ~= "" then return end
-  if fraction:find("[1-9]", (type.scale or 0) + 1) then errors.raise_driver("22001", "Fractional digits would be lost.") end
-  if type.precision and #whole > type.precision - type.scale then errors.raise_driver("22003", "Numeric value out of range.") end
+  if fraction:find("[1-9]", (type.scale or 0) + 1) then
+    errors.raise_driver("22001", "Fractional digits would be lost.")
+  end
+  if type.precision and #whole > type.precision - type.scale then
+    errors.raise_driver("22003", "Numeric value out of range.")
+  end
 end
 
 local CLOCK = "%d%d:%d%d:%d%d"
@@ -101,7 +107,9 @@ local function read_cell(binding, index, row_size)
   local address = binding.buffer + index * (row_size > 0 and row_size or element_size)
   local length = binding.indicator == 0 and SQL.NTS
     or memory.get(binding.indicator + index * (row_size > 0 and row_size or 8), memory.LENGTH)
-  if length == SQL.DATA_AT_EXEC or length <= SQL.LEN_DATA_AT_EXEC_OFFSET then return { token = address, binding = binding } end
+  if length == SQL.DATA_AT_EXEC or length <= SQL.LEN_DATA_AT_EXEC_OFFSET then
+    return { token = address, binding = binding }
+  end
   return parameters.read_bytes(binding, address, length)
 end
 
@@ -130,7 +138,8 @@ local function decode_row(statement, row, session)
     values[number] = false
     if cell then
       local is_deferred = type(cell) == "table"
-      local value, size = decode(statement.bound_parameters[number], is_deferred and table.concat(cell) or cell, session)
+      local value, size =
+        decode(statement.bound_parameters[number], is_deferred and table.concat(cell) or cell, session)
       values[number] = value
       -- Only a LOB that comes at execution travels outside the row.
       if not (is_deferred and types.of(cell.binding.type).lob) then row_bytes = row_bytes + size end
@@ -154,7 +163,9 @@ function parameters.decode(statement, rows)
   for index, row in ipairs(rows) do
     local succeeded, values, row_bytes = xpcall(decode_row, errors.normalise, statement, row, session)
     if not succeeded then error(lists.with(values, { row = index }), 0) end
-    if #rows > 1 and row_bytes > MAX_ARRAY_ROW_BYTES then error(lists.with(errors.database(3577), { row = index }), 0) end
+    if #rows > 1 and row_bytes > MAX_ARRAY_ROW_BYTES then
+      error(lists.with(errors.database(3577), { row = index }), 0)
+    end
     decoded[index], total_bytes = values, total_bytes + row_bytes
   end
   local is_emulated = #rows > 1 and statement.statement_count > 1

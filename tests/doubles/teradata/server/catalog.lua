@@ -11,7 +11,8 @@ local function key_of(database, name)
 end
 
 local function load_object(session, key, owner)
-  local row = session.postgres:query("SELECT definition FROM td.objects WHERE key = $1 AND session = $2::bigint", key, owner)[1]
+  local row =
+    session.postgres:query("SELECT definition FROM td.objects WHERE key = $1 AND session = $2::bigint", key, owner)[1]
   return row and serial.decode(row[1])
 end
 
@@ -53,9 +54,12 @@ function catalog.table(session, reference)
 end
 
 function catalog.all(session)
-  return lists.map(session.postgres:query("SELECT definition FROM td.objects WHERE session = 0 ORDER BY id"), function(row)
-    return serial.decode(row[1])
-  end)
+  return lists.map(
+    session.postgres:query("SELECT definition FROM td.objects WHERE session = 0 ORDER BY id"),
+    function(row)
+      return serial.decode(row[1])
+    end
+  )
 end
 
 function catalog.save(session, object)

@@ -72,7 +72,9 @@ views.tables = {
       emit {
         DatabaseName = object.database,
         TableName = object.name,
-        TableKind = object.kind == "view" and "V" or (catalog.primary_index(object) or object.partitioning) and "T" or "O",
+        TableKind = object.kind == "view" and "V"
+          or (catalog.primary_index(object) or object.partitioning) and "T"
+          or "O",
         ProtectionType = object.fallback and "F" or "N",
         PartitioningLevels = object.partitioning and 1 or 0,
         ColocationName = object.colocation,
@@ -93,7 +95,9 @@ local function column_details(session, column)
     DecimalFractionalDigits = type.scale or unknown_digits,
     Nullable = yes_no(not column.not_null),
     DefaultValue = column.default,
-    ColumnFormat = column.format or type.code == "DA" and "YYYY-MM-DD" or is_text and ("X(%d)"):format(math.min(type.length, 64000)),
+    ColumnFormat = column.format or type.code == "DA" and "YYYY-MM-DD" or is_text and ("X(%d)"):format(
+      math.min(type.length, 64000)
+    ),
     ColumnTitle = column.title,
     CharType = is_text and type.code ~= "XM" and (type.unicode and 2 or 1) or 0,
     UpperCaseFlag = column.uppercase and "U" or type.case_specific and "C" or "N",

@@ -41,7 +41,8 @@ end
 function Postgres.connect(conninfo, database)
   local options = "-c client_min_messages=error -c deadlock_timeout=200 -c client_connection_check_interval=200"
     .. " -c synchronous_commit=off -c jit=off -c cursor_tuple_fraction=1 -c DateStyle=ISO -c TimeZone=UTC"
-  local raw, reason = native.connect(("%s dbname=%s client_encoding=UTF8 options='%s'"):format(conninfo, database, options))
+  local raw, reason =
+    native.connect(("%s dbname=%s client_encoding=UTF8 options='%s'"):format(conninfo, database, options))
   if not raw then return nil, reason end
   return setmetatable({ raw = raw }, Postgres)
 end

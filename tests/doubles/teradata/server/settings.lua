@@ -12,7 +12,9 @@ local function band_pairs(band)
   local rest = band:gsub("([^;]*);", function(pair)
     local name, value = pair:match("^%s*([^=]-)%s*=(.*)$")
     if not name or name == "" then errors.raise(3706, "a query band pair must be name=value") end
-    if utf8.len(name) > MAX_NAME or utf8.len(value) > MAX_VALUE then errors.raise(3706, "a query band pair is too long") end
+    if utf8.len(name) > MAX_NAME or utf8.len(value) > MAX_VALUE then
+      errors.raise(3706, "a query band pair is too long")
+    end
     if lists.named(pairs_, name) then errors.raise(3706, "the query band repeats the name " .. name) end
     pairs_[#pairs_ + 1] = { name = name, value = value }
     return ""

@@ -30,9 +30,12 @@ function show.result(session, lines)
 end
 
 local function phrases(...)
-  return table.concat(lists.filter({ ... }, function(phrase)
-    return phrase ~= ""
-  end), " ")
+  return table.concat(
+    lists.filter({ ... }, function(phrase)
+      return phrase ~= ""
+    end),
+    " "
+  )
 end
 
 local function optional(prefix, value)
@@ -54,7 +57,10 @@ local function column_text(column)
     optional("TITLE ", column.title and text.quote(column.title)),
     column.not_null and "NOT NULL" or "",
     optional("DEFAULT ", column.default),
-    optional("GENERATED ", identity and (identity.always and "ALWAYS" or "BY DEFAULT") .. " AS IDENTITY " .. identity.options),
+    optional(
+      "GENERATED ",
+      identity and (identity.always and "ALWAYS" or "BY DEFAULT") .. " AS IDENTITY " .. identity.options
+    ),
     optional("CHECK ", column.check),
     optional("COMPRESS ", column.compress)
   )
@@ -90,7 +96,9 @@ local function table_lines(table_)
   for _, index in ipairs(table_.indexes) do
     table.insert(index.constraint and elements or clauses, index_text(index))
   end
-  if table_.partitioning then table.insert(clauses, math.min(2, #clauses + 1), "PARTITION BY " .. table_.partitioning.text) end
+  if table_.partitioning then
+    table.insert(clauses, math.min(2, #clauses + 1), "PARTITION BY " .. table_.partitioning.text)
+  end
   if table_.preserve_rows then clauses[#clauses + 1] = "ON COMMIT PRESERVE ROWS" end
   for position, element in ipairs(elements) do
     lines[#lines + 1] = element .. (position < #elements and "," or ")")
@@ -105,7 +113,10 @@ function show.show(session, node)
     lines = table_lines(object)
   else
     local names = object.names and ("(%s)"):format(lists.join(object.names, show.name)) or ""
-    lines = { phrases("CREATE VIEW", full_name(object), names, "AS", object.dirty_read and "LOCKING ROW FOR ACCESS" or ""), object.source }
+    lines = {
+      phrases("CREATE VIEW", full_name(object), names, "AS", object.dirty_read and "LOCKING ROW FOR ACCESS" or ""),
+      object.source,
+    }
   end
   lines[#lines] = lines[#lines] .. ";"
   return show.result(session, lines)

@@ -32,7 +32,8 @@ end
 
 local function measure(session, table_, statistic)
   local sql = "SELECT count(*), count(DISTINCT %s) FROM %s"
-  local counts = session.postgres:script(sql:format(values.digest(columns_of(table_, statistic)), catalog.storage(table_)))[1]
+  local counts =
+    session.postgres:script(sql:format(values.digest(columns_of(table_, statistic)), catalog.storage(table_)))[1]
   return { rows = math.tointeger(counts[1]), distinct = math.tointeger(counts[2]) }
 end
 
@@ -61,7 +62,8 @@ function statistics.collect(session, node)
       or source and (same_columns(source.statistics, target) or errors.raise(3624))
       or measure(session, table_, target)
     local _, position = same_columns(table_.statistics, target)
-    table_.statistics[position or #table_.statistics + 1] = lists.with(target, { rows = numbers.rows, distinct = numbers.distinct })
+    table_.statistics[position or #table_.statistics + 1] =
+      lists.with(target, { rows = numbers.rows, distinct = numbers.distinct })
   end
   catalog.save(session, table_)
 end
@@ -84,7 +86,10 @@ function statistics.show_statistics(session, node)
   local on = ("                ON %s.%s"):format(show.quoted(table_.database), show.quoted(table_.name))
   for _, statistic in ipairs(defined(table_)) do
     local is_summary = #statistic.columns == 0
-    lists.append(lines, is_summary and { "COLLECT SUMMARY STATISTICS" } or { "COLLECT STATISTICS", target_text(statistic) })
+    lists.append(
+      lines,
+      is_summary and { "COLLECT SUMMARY STATISTICS" } or { "COLLECT STATISTICS", target_text(statistic) }
+    )
     lists.append(lines, not node.values and { on .. ";" } or {
       on,
       "            VALUES",

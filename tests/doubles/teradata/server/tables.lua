@@ -48,7 +48,9 @@ local function add_index(table_, index)
       other.unique, other.constraint = true, index.constraint
       return
     end
-    if (same_columns and other.unique == index.unique) or lists.same_name(other.name, index.name) then errors.raise(3534) end
+    if (same_columns and other.unique == index.unique) or lists.same_name(other.name, index.name) then
+      errors.raise(3534)
+    end
   end
   table.insert(table_.indexes, lists.with(index, { columns = columns }))
 end
@@ -94,7 +96,12 @@ end
 local function columns_of_query(session, node)
   local keep = session.switches.select_keeps_attributes
   return lists.map(query.named_columns(query.compile(node, query.context(session)).columns), function(column)
-    return { name = column.name, type = column.type, not_null = keep and column.not_null, default = keep and column.default }
+    return {
+      name = column.name,
+      type = column.type,
+      not_null = keep and column.not_null,
+      default = keep and column.default,
+    }
   end)
 end
 
@@ -102,26 +109,31 @@ end
 local function with_source(session, node)
   local source = node.source and catalog.object(session, node.source)
   local rows = node.query or { items = { { expression = { op = "star" } } }, from = { { table = node.source } } }
-  if not source or source.kind == "view" then return lists.with(node, { columns = columns_of_query(session, rows), rows = rows }) end
+  if not source or source.kind == "view" then
+    return lists.with(node, { columns = columns_of_query(session, rows), rows = rows })
+  end
   local inherited = { multiset = source.multiset, fallback = source.fallback }
-  local copy = lists.with(inherited, lists.with(node, { columns = source.columns, checks = source.checks, rows = rows }))
+  local copy =
+    lists.with(inherited, lists.with(node, { columns = source.columns, checks = source.checks, rows = rows }))
   if #node.indexes == 0 and not node.no_primary_index then
     copy.indexes, copy.no_primary_index = source.indexes, not catalog.primary_index(source)
     copy.partitioning = node.partitioning or source.partitioning
   end
   if node.no_primary_index and node.multiset == nil then copy.multiset = true end
-  copy.statistics = node.with_statistics and lists.map(source.statistics, function(statistic)
-    return node.with_data and statistic or lists.with(statistic, { rows = 0, distinct = 0 })
-  end)
+  copy.statistics = node.with_statistics
+    and lists.map(source.statistics, function(statistic)
+      return node.with_data and statistic or lists.with(statistic, { rows = 0, distinct = 0 })
+    end)
   return copy
 end
 
 local function partitioning_of(node, table_)
-  return node.partitioning and lists.with(node.partitioning, {
-    columns = lists.filter(node.partitioning.words, function(word)
-      return lists.named(table_.columns, word)
-    end),
-  })
+  return node.partitioning
+    and lists.with(node.partitioning, {
+      columns = lists.filter(node.partitioning.words, function(word)
+        return lists.named(table_.columns, word)
+      end),
+    })
 end
 
 local function check_without_primary_index(node)
@@ -161,7 +173,10 @@ function tables.create_table(session, node)
   catalog.save(session, table_)
   storage.build(session, table_)
   if not node.with_data then return end
-  local fill = dml.insert({ table = { database = table_.database, name = table_.name }, query = node.rows }, query.context(session))
+  local fill = dml.insert(
+    { table = { database = table_.database, name = table_.name }, query = node.rows },
+    query.context(session)
+  )
   return { count = math.tointeger(session.postgres:script(fill.sql, catalog.full_name(table_)).count) }
 end
 

@@ -13,13 +13,17 @@ local function on_numbers(left, symbol, right, session)
     return values.convert(value, exact and types.NUMBER or common, session).sql
   end
   local operator = ({ MOD = "%", ["**"] = "^" })[symbol] or symbol
-  local widening = exact and symbol == "/" and ("::numeric(200,60)") or "" -- PostgreSQL keeps the dividend's scale
+  local widening = exact and symbol == "/" and "::numeric(200,60)" or "" -- PostgreSQL keeps the dividend's scale
   local result = { sql = ("((%s)%s %s %s)"):format(operand(left), widening, operator, operand(right)), type = common }
   if not exact then return result end
   result.type = lists.with(types.NUMBER, { unchecked = true })
   if common.code == "N" then return values.convert(result, common, session) end
   local scale = symbol == "*" and math.min(38, (left.type.scale or 0) + (right.type.scale or 0)) or common.scale
-  return values.convert(result, { code = "D", precision = math.max(common.precision, scale) > 18 and 38 or 18, scale = scale }, session)
+  return values.convert(
+    result,
+    { code = "D", precision = math.max(common.precision, scale) > 18 and 38 or 18, scale = scale },
+    session
+  )
 end
 
 local function shifted(moment, symbol, interval)
@@ -52,7 +56,11 @@ return function(left, symbol, right, session)
     return { sql = ("(%s %s (%s)::int)"):format(left.sql, symbol, right.sql), type = types.DATE }
   elseif second == "interval" and first ~= "interval" and additive then
     return shifted(left, symbol, right)
-  elseif symbol == "*" and (first == "number" or second == "number") and (first == "interval" or second == "interval") then
+  elseif
+    symbol == "*"
+    and (first == "number" or second == "number")
+    and (first == "interval" or second == "interval")
+  then
     local interval, factor = first == "interval" and left or right, first == "interval" and right or left
     local amount = ("%s * (%s)::numeric"):format(values.interval_amount(interval), factor.sql)
     return values.interval(amount, lists.with(interval.type, { precision = 4 }))

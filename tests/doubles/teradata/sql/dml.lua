@@ -30,9 +30,10 @@ end
 -- The columns that an insertion fills, each with its PostgreSQL name in `sql`.
 local function filled_columns(target, names, count)
   local all = storage.columns(target)
-  local columns = not names and all or lists.map(names, function(name)
-    return all[select(2, catalog.column(target, name))]
-  end)
+  local columns = not names and all
+    or lists.map(names, function(name)
+      return all[select(2, catalog.column(target, name))]
+    end)
   if count ~= #columns then errors.raise(count < #columns and 3812 or 3813) end
   for _, column in ipairs(all) do
     local is_required = column.not_null and not column.default and not column.identity
@@ -45,16 +46,23 @@ end
 
 local function row_insertion(node, target, scope)
   local columns, column_list = filled_columns(target, node.names, #node.values)
-  return column_list, lists.join(node.values, function(value, position)
-    return assigned(value, columns[position], scope)
-  end), columns
+  return column_list,
+    lists.join(node.values, function(value, position)
+      return assigned(value, columns[position], scope)
+    end),
+    columns
 end
 
 function dml.insert(node, context)
   local session, target = context.session, catalog.table(context.session, node.table)
   if node.values then
     local column_list, row = row_insertion(node, target, Scope.new(context))
-    return plan(context, target, ("INSERT INTO %s (%s) VALUES (%s)"):format(catalog.storage(target), column_list, row), true)
+    return plan(
+      context,
+      target,
+      ("INSERT INTO %s (%s) VALUES (%s)"):format(catalog.storage(target), column_list, row),
+      true
+    )
   end
   local source = query.compile(node.query, context)
   local columns, column_list = filled_columns(target, node.names, #source.columns)
@@ -63,17 +71,25 @@ function dml.insert(node, context)
     local from = source.columns[position]
     return stored({ sql = "q.c" .. position, type = from.untyped and types.NULL or from.type }, column, session)
   end)
-  local sql = ("INSERT INTO %s (%s) SELECT %s FROM (%s) q"):format(catalog.storage(target), column_list, row, source.sql)
-  if not target.multiset and not session.ansi then sql = ("%s ON CONFLICT (%s) DO NOTHING"):format(sql, storage.row_digest(target)) end
+  local sql = ("INSERT INTO %s (%s) SELECT %s FROM (%s) q"):format(
+    catalog.storage(target),
+    column_list,
+    row,
+    source.sql
+  )
+  if not target.multiset and not session.ansi then
+    sql = ("%s ON CONFLICT (%s) DO NOTHING"):format(sql, storage.row_digest(target))
+  end
   return plan(context, target, sql, false)
 end
 
 -- Returns the target table, its SQL, the SQL of the other tables, the scope and the target's source in it.
 -- The target may be named by an alias that the FROM list gives.
 local function open_target(node, context)
-  local listed = not node.table.database and lists.find(node.from or {}, function(item)
-    return item.table and lists.same_name(item.alias or item.table.name, node.table.name)
-  end)
+  local listed = not node.table.database
+    and lists.find(node.from or {}, function(item)
+      return item.table and lists.same_name(item.alias or item.table.name, node.table.name)
+    end)
   local item = listed or node
   local scope, target = Scope.new(context), catalog.table(context.session, item.table)
   local alias, source = scope:add(item.alias or target.name, not item.alias and target.database or nil, target.columns)

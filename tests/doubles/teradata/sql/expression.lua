@@ -14,7 +14,9 @@ local compilers = {}
 local function compile(node, scope)
   local value = compilers[node.op](node, scope)
   -- Rows are grouped by a value's key, so PostgreSQL needs to be told to show one member of the group.
-  if scope.grouped and scope.grouped[value.sql] then return lists.with(value, { sql = ("min(%s)"):format(value.sql) }) end
+  if scope.grouped and scope.grouped[value.sql] then
+    return lists.with(value, { sql = ("min(%s)"):format(value.sql) })
+  end
   return value
 end
 
@@ -47,7 +49,11 @@ end
 
 -- Queries and expressions contain each other, so one of the two modules is loaded late.
 local function subquery(node, scope)
-  return require("teradata.sql.query").nested(node.query, scope.context, scope:with { grouped = false, aliases = false })
+  return require("teradata.sql.query").nested(
+    node.query,
+    scope.context,
+    scope:with { grouped = false, aliases = false }
+  )
 end
 
 function compilers.null()
@@ -74,7 +80,10 @@ end
 
 function compilers.bytes(node)
   if node.text:find("%X") or #node.text % 2 == 1 then errors.raise(3706, "a byte literal is not hexadecimal") end
-  return { sql = ("'\\x%s'::bytea"):format(node.text), type = { code = "BV", length = math.max(1, #node.text // 2) } }
+  return {
+    sql = ("'\\x%s'::bytea"):format(node.text),
+    type = { code = "BV", length = math.max(1, #node.text // 2) },
+  }
 end
 
 -- A literal's type follows from its shape: the fraction digits, and whether it has an offset.
@@ -152,7 +161,10 @@ function compilers.concatenate(node, scope)
     unicode = left.type.unicode or right.type.unicode,
     case_specific = left.type.case_specific or right.type.case_specific,
   }
-  local sql = ("(%s || %s)"):format(is_bytes and left.sql or values.text(left), is_bytes and right.sql or values.text(right))
+  local sql = ("(%s || %s)"):format(
+    is_bytes and left.sql or values.text(left),
+    is_bytes and right.sql or values.text(right)
+  )
   return { sql = sql, type = type }
 end
 
@@ -219,7 +231,13 @@ function compilers.like(node, scope)
   local subject, pattern, escape = table.unpack(expression.values(node, scope))
   if types.of(subject.type).lob then errors.raise(5690) end
   local operator = (subject.type.case_specific or pattern.type.case_specific) and "LIKE" or "ILIKE"
-  return condition("(%s %s %s ESCAPE %s)", values.text(subject), operator, values.text(pattern), escape and escape.sql or "''")
+  return condition(
+    "(%s %s %s ESCAPE %s)",
+    values.text(subject),
+    operator,
+    values.text(pattern),
+    escape and escape.sql or "''"
+  )
 end
 
 function compilers.is_null(node, scope)
@@ -227,9 +245,12 @@ function compilers.is_null(node, scope)
 end
 
 function compilers.logic(node, scope)
-  return condition("(%s)", lists.join(node, function(operand)
-    return expression.condition(operand, scope)
-  end, " " .. node.symbol .. " "))
+  return condition(
+    "(%s)",
+    lists.join(node, function(operand)
+      return expression.condition(operand, scope)
+    end, " " .. node.symbol .. " ")
+  )
 end
 
 compilers["not"] = function(node, scope)

@@ -44,45 +44,69 @@ end
 local scalar = {}
 
 local function session_text(field)
-  return { 0, 0, function(_, session)
-    return value(types.varchar(128), "%s::text", text.quote(session[field]))
-  end }
+  return {
+    0,
+    0,
+    function(_, session)
+      return value(types.varchar(128), "%s::text", text.quote(session[field]))
+    end,
+  }
 end
 
 local function clock(code, picture)
-  return { 0, 0, function(_, _, node)
-    local digits = node.digits or (code == "SZ" and 6 or 0)
-    local form = "td.%s(to_char(statement_timestamp(), '%s'), %d, true, 'cut'%s)"
-    local name, extra = code == "SZ" and "timestamp" or "time", code == "SZ" and "" or ", 6758"
-    return value({ code = code, scale = digits }, form, name, picture, digits, extra)
-  end }
+  return {
+    0,
+    0,
+    function(_, _, node)
+      local digits = node.digits or (code == "SZ" and 6 or 0)
+      local form = "td.%s(to_char(statement_timestamp(), '%s'), %d, true, 'cut'%s)"
+      local name, extra = code == "SZ" and "timestamp" or "time", code == "SZ" and "" or ", 6758"
+      return value({ code = code, scale = digits }, form, name, picture, digits, extra)
+    end,
+  }
 end
 
 local function on_text(name, most)
-  return { 1, most or 1, function(arguments)
-    return value(string_type(arguments[1].type), "%s(%s)", name, lists.join(arguments, values.text))
-  end }
+  return {
+    1,
+    most or 1,
+    function(arguments)
+      return value(string_type(arguments[1].type), "%s(%s)", name, lists.join(arguments, values.text))
+    end,
+  }
 end
 
 local function on_number(name)
-  return { 1, 1, function(arguments, session)
-    local operand = number(arguments[1], session)
-    return value(operand.type, "%s(%s)::%s", name, operand.sql, types.storage(operand.type))
-  end }
+  return {
+    1,
+    1,
+    function(arguments, session)
+      local operand = number(arguments[1], session)
+      return value(operand.type, "%s(%s)::%s", name, operand.sql, types.storage(operand.type))
+    end,
+  }
 end
 
 local function unified(name)
-  return { 2, math.huge, function(arguments, session)
-    local operands, type = functions.unify(arguments, session)
-    return value(type, "%s(%s)", name, table.concat(operands, ", "))
-  end }
+  return {
+    2,
+    math.huge,
+    function(arguments, session)
+      local operands, type = functions.unify(arguments, session)
+      return value(type, "%s(%s)", name, table.concat(operands, ", "))
+    end,
+  }
 end
 
 local function period_bound(side)
-  return { 1, 1, function(arguments, session)
-    if types.family(arguments[1].type) ~= "period" then errors.raise(5407) end
-    return values.period_bound(arguments[1], side, types.element(arguments[1].type), session)
-  end }
+  return {
+    1,
+    1,
+    function(arguments, session)
+      if types.family(arguments[1].type) ~= "period" then errors.raise(5407) end
+      return values.period_bound(arguments[1], side, types.element(arguments[1].type), session)
+    end,
+  }
 end
 
 local function define(names, least, most, compile)
@@ -194,7 +218,9 @@ end)
 define("HASHROW", 1, 50, function(arguments, session)
   lists.map(arguments, values.key) -- refuses LOBs
   local hash = ("decode(left(%s, 8), 'hex')"):format(values.digest(arguments))
-  if not session.switches.null_has_bucket then hash = ("CASE WHEN %s IS NOT NULL THEN %s END"):format(arguments[1].sql, hash) end
+  if not session.switches.null_has_bucket then
+    hash = ("CASE WHEN %s IS NOT NULL THEN %s END"):format(arguments[1].sql, hash)
+  end
   return { sql = hash, type = { code = "BF", length = 4 } }
 end)
 
@@ -228,7 +254,8 @@ function aggregate.SUM(argument, session, node, over)
   if type.code == "D" then type = lists.with(type, { precision = type.precision > 18 and 38 or 18 }) end
   if type.code == "I1" or type.code == "I2" then type = types.INTEGER end
   if type.code == "N" then type = types.NUMBER end
-  local sum = value({ code = type.code == "F" and "F" or "N" }, "sum(%s)%s", operand_of(operand, node), over)
+  local sum =
+    value({ code = type.code == "F" and "F" or "N", unchecked = true }, "sum(%s)%s", operand_of(operand, node), over)
   return values.convert(sum, type, session)
 end
 
@@ -254,14 +281,17 @@ end
 
 function functions.call(node, arguments, session, over)
   local function check_count(least, most)
-    if #arguments < least or #arguments > most then errors.raise(3706, node.name .. " has the wrong number of arguments") end
+    if #arguments < least or #arguments > most then
+      errors.raise(3706, node.name .. " has the wrong number of arguments")
+    end
   end
   if RANKINGS[node.name] and node.over then return value(types.INTEGER, "(%s()%s)::int", node.name, over) end
   if aggregate[node.name] then
     check_count(node.star and 0 or 1, node.star and 0 or 1)
     return aggregate[node.name](arguments[1], session, node, over)
   end
-  local definition = scalar[node.name] or errors.raise(3706, "there is no function " .. node.name .. " in the test double")
+  local definition = scalar[node.name]
+    or errors.raise(3706, "there is no function " .. node.name .. " in the test double")
   check_count(definition[1], definition[2])
   return definition[3](arguments, session, node)
 end

@@ -24,12 +24,13 @@ end
 -- Whether a condition gives every primary index column a constant, so that a row-hash lock is enough.
 function locks.is_single_hash(table_, condition)
   local index, equalities = catalog.primary_index(table_), locks.equalities(condition)
-  return index and not lists.find(index.columns, function(name)
-    return not lists.find(equalities, function(pair)
-      local other = pair[2].op == "cast" and pair[2][1] or pair[2]
-      return pair[1].op == "column" and lists.same_name(pair[1].name, name) and CONSTANTS[other.op]
+  return index
+    and not lists.find(index.columns, function(name)
+      return not lists.find(equalities, function(pair)
+        local other = pair[2].op == "cast" and pair[2][1] or pair[2]
+        return pair[1].op == "column" and lists.same_name(pair[1].name, name) and CONSTANTS[other.op]
+      end)
     end)
-  end)
 end
 
 -- The LOCK statements for a statement's prefixes and for `needs`, its list of { table, level }.
@@ -37,7 +38,9 @@ function locks.script(session, statement, needs)
   local wanted, dirty, nowait = {}, {}, ""
   for _, lock in ipairs(statement.locks) do
     if lock.row and statement.kind ~= "select" then errors.raise(3778) end
-    local object = lock.table and not lists.same_name(lock.table.database, "DBC") and catalog.object(session, lock.table)
+    local object = lock.table
+      and not lists.same_name(lock.table.database, "DBC")
+      and catalog.object(session, lock.table)
     local is_table = object and object.kind == "table"
     if lock.level == "ACCESS" then dirty[is_table and object.id or "all"] = true end
     if is_table then wanted[#wanted + 1] = { table = object, level = lock.level } end

@@ -70,7 +70,11 @@ local function merge_source(tokens)
   local items = tokens:enclosed_list(function()
     return { expression = expressions.expression(tokens) }
   end)
-  return { query = { items = items, from = {} }, alias = tokens:alias() or tokens:fail("a name"), names = tokens:names() }
+  return {
+    query = { items = items, from = {} },
+    alias = tokens:alias() or tokens:fail("a name"),
+    names = tokens:names(),
+  }
 end
 
 function parse.merge(tokens)

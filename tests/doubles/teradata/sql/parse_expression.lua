@@ -17,7 +17,11 @@ local function subquery(tokens)
 end
 
 function parse.at_subquery(tokens)
-  return tokens:at("( SELECT") or tokens:at("( SEL") or tokens:at("( WITH") or tokens:at("( LOCKING") or tokens:at("( LOCK")
+  return tokens:at("( SELECT")
+    or tokens:at("( SEL")
+    or tokens:at("( WITH")
+    or tokens:at("( LOCKING")
+    or tokens:at("( LOCK")
 end
 
 -- The phrases that can follow a type, or stand in parentheses after a value. Returns whether it found one.
@@ -177,6 +181,10 @@ local function primary(tokens)
     return { op = "null" }
   elseif tokens:accept("CASE") then
     return case(tokens)
+  elseif tokens:accept("NEW JSON") then
+    return { op = "cast", type = { code = "JN" }, tokens:enclosed(parse.value) }
+  elseif tokens:accept("CREATEXML") then
+    return { op = "cast", type = { code = "XM" }, tokens:enclosed(parse.value) }
   elseif tokens:accept("EXISTS") then
     return { op = "exists", query = subquery(tokens) }
   elseif parse.at_subquery(tokens) then
@@ -197,9 +205,10 @@ local function primary(tokens)
 end
 
 local function unary(tokens)
-  if tokens:accept("-") then return { op = "negate", unary(tokens) } end
-  tokens:accept("+")
+  local is_negative = tokens:accept("-", "+") == "-"
+  if is_negative and tokens:peek().kind ~= "number" then return { op = "negate", unary(tokens) } end
   local node = primary(tokens)
+  if is_negative then node = { op = "negate", node } end
   -- Teradata's own conversion syntax: value (INTEGER), value (NOT CASESPECIFIC), value (TITLE 'x')
   while tokens:accept("(") do
     node = cast_target(tokens, node) or tokens:fail("a data type or attribute")

@@ -6,7 +6,9 @@ local parse = {}
 
 local function table_primary(tokens)
   if not tokens:at("(") then return { table = tokens:object_name(), alias = tokens:alias() } end
-  if not expressions.at_subquery(tokens) and not tokens:at("( ( SELECT") then return tokens:enclosed(parse.table_reference) end
+  if not expressions.at_subquery(tokens) and not tokens:at("( ( SELECT") then
+    return tokens:enclosed(parse.table_reference)
+  end
   local derived = { query = tokens:enclosed(parse.nested) }
   derived.alias = tokens:alias() or errors.raise(3707, "a name for the derived table")
   derived.names = tokens:at("(") and tokens:names()
@@ -70,7 +72,9 @@ local function select(tokens)
     if node[clause[1]] then errors.raise(3706, "a clause is repeated") end
     node[clause[1]] = clause[2](tokens)
   end
-  if node.top and (node.distinct or node.qualify or node.sample) then errors.raise(6916, "with DISTINCT, QUALIFY or SAMPLE") end
+  if node.top and (node.distinct or node.qualify or node.sample) then
+    errors.raise(6916, "with DISTINCT, QUALIFY or SAMPLE")
+  end
   return node
 end
 

@@ -103,7 +103,18 @@ local FORMS = {
   { dml.insert, "INSERT", "INS" },
   { dml.update, "UPDATE", "UPD" },
   { unimplemented, "DELETE DATABASE", "DROP DATABASE", "DROP INDEX", "CREATE GLOBAL", "CREATE MACRO", "REPLACE MACRO" },
-  { unimplemented, "CREATE PROCEDURE", "REPLACE PROCEDURE", "CALL", "EXEC", "GRANT", "REVOKE", "HELP", "COMMENT", "USING" },
+  {
+    unimplemented,
+    "CREATE PROCEDURE",
+    "REPLACE PROCEDURE",
+    "CALL",
+    "EXEC",
+    "GRANT",
+    "REVOKE",
+    "HELP",
+    "COMMENT",
+    "USING",
+  },
   { dml.delete, "DELETE", "DEL" },
   { dml.merge, "MERGE" },
   { simply "begin", "BT", "BEGIN TRANSACTION" },
@@ -158,7 +169,8 @@ return function(source)
   while not tokens:at("<end>") do
     if not tokens:accept(";") then
       local locks = queries.locks(tokens)
-      local statement = (#locks > 0 and (tokens:at(";") or tokens:at("<end>"))) and { kind = "lock" } or statement_body(tokens)
+      local statement = (#locks > 0 and (tokens:at(";") or tokens:at("<end>"))) and { kind = "lock" }
+        or statement_body(tokens)
       statement.locks = locks
       request[#request + 1] = statement
       if not tokens:at("<end>") then tokens:expect(";") end

@@ -52,7 +52,10 @@ end
 local function key_constraint(tokens, node, columns, name)
   local constraint = tokens:accept("PRIMARY KEY", "UNIQUE")
   if not constraint then return false end
-  table.insert(node.indexes, { columns = columns or tokens:names(), unique = true, constraint = constraint, name = name })
+  table.insert(
+    node.indexes,
+    { columns = columns or tokens:names(), unique = true, constraint = constraint, name = name }
+  )
   return true
 end
 
@@ -72,7 +75,9 @@ local function column_attribute(tokens, column, node)
   elseif tokens:accept("INLINE LENGTH") then
     tokens:integer()
   else
-    return tokens:accept("NULL") or expressions.attribute(tokens, column) or key_constraint(tokens, node, { column.name })
+    return tokens:accept("NULL")
+      or expressions.attribute(tokens, column)
+      or key_constraint(tokens, node, { column.name })
   end
   return true
 end
@@ -93,7 +98,12 @@ end
 
 local function index(tokens, phrase)
   local name = tokens:at_name() and tokens:name() or nil
-  return { name = name, columns = tokens:names(), unique = phrase:find("UNIQUE") ~= nil, primary = phrase:find("PRIMARY") ~= nil }
+  return {
+    name = name,
+    columns = tokens:names(),
+    unique = phrase:find("UNIQUE") ~= nil,
+    primary = phrase:find("PRIMARY") ~= nil,
+  }
 end
 
 -- The expression is kept as text, with the words in it: those that name columns are the partitioning columns.
@@ -154,7 +164,9 @@ function parse.create_table(tokens)
     end)
   end
   while index_clause(tokens, node) do
-    if tokens:at(", INDEX") or tokens:at(", UNIQUE") or tokens:at(", PRIMARY") or tokens:at(", PARTITION") then tokens:next() end
+    if tokens:at(", INDEX") or tokens:at(", UNIQUE") or tokens:at(", PRIMARY") or tokens:at(", PARTITION") then
+      tokens:next()
+    end
   end
   node.preserve_rows = node.volatile
     and tokens:accept("ON COMMIT PRESERVE ROWS", "ON COMMIT DELETE ROWS") == "ON COMMIT PRESERVE ROWS"

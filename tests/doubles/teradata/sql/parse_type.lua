@@ -6,12 +6,15 @@ local types = require "teradata.types"
 local parse_type = {}
 
 local MAX_LOB_BYTES = 2097088000
-local MAX_BYTES = { CF = 64000, CV = 64000, BF = 64000, BV = 64000, JN = 16776192, CO = MAX_LOB_BYTES, BO = MAX_LOB_BYTES }
+local MAX_BYTES =
+  { CF = 64000, CV = 64000, BF = 64000, BV = 64000, JN = 16776192, CO = MAX_LOB_BYTES, BO = MAX_LOB_BYTES }
 local MULTIPLIERS = { K = 1024, M = 1024 * 1024, G = 1024 * 1024 * 1024 }
 
 local function bounded(tokens, least, most)
   local value = tokens:integer()
-  if value < least or value > most then errors.raise(3706, ("%d is not between %d and %d"):format(value, least, most)) end
+  if value < least or value > most then
+    errors.raise(3706, ("%d is not between %d and %d"):format(value, least, most))
+  end
   return value
 end
 
@@ -141,11 +144,15 @@ end
 function parse_type.complete(parsed, unicode, case_specific)
   if parsed.code == "XM" then return { code = "XM", length = MAX_LOB_BYTES, unicode = true } end
   local type = parsed
-  if types.family(type) == "text" then type = lists.with({ unicode = unicode, case_specific = case_specific }, parsed) end
+  if types.family(type) == "text" then
+    type = lists.with({ unicode = unicode, case_specific = case_specific }, parsed)
+  end
   if not MAX_BYTES[type.code] then return type end
   local most = MAX_BYTES[type.code] // (type.unicode and 2 or 1)
   type = lists.with(type, { length = tonumber(type.length) or most })
-  if type.length > most then errors.raise(3706, ("the length of a %s is at most %d"):format(types.of(type).name, most)) end
+  if type.length > most then
+    errors.raise(3706, ("the length of a %s is at most %d"):format(types.of(type).name, most))
+  end
   return type
 end
 

@@ -61,7 +61,9 @@ local function named_source(reference, context, condition)
     sql, columns = query.view(object, context)
     return sql, columns, object.database
   end
-  if not locks.is_single_hash(object, condition) then table.insert(context.needs, { table = object, level = "READ" }) end
+  if not locks.is_single_hash(object, condition) then
+    table.insert(context.needs, { table = object, level = "READ" })
+  end
   return catalog.storage(object), object.columns, object.database
 end
 
@@ -82,7 +84,12 @@ function query.from_item(item, scope, condition)
     local right = query.from_item(item.right, scope)
     if item.join:find("^[LF]") then make_nullable(scope, middle + 1, #scope.sources) end
     if item.join:find("^[RF]") then make_nullable(scope, first, middle) end
-    return ("(%s %s %s%s)"):format(left, item.join, right, item.on and " ON " .. expression.condition(item.on, scope) or "")
+    return ("(%s %s %s%s)"):format(
+      left,
+      item.join,
+      right,
+      item.on and " ON " .. expression.condition(item.on, scope) or ""
+    )
   end
   local sql, columns, database
   if item.query then
@@ -121,7 +128,9 @@ end
 
 local function result_column(item, scope)
   local value = expression.value(item.expression, scope)
-  if value.type.code == "NULL" then value = lists.with(value, { sql = "NULL::integer", untyped = true, type = types.INTEGER }) end
+  if value.type.code == "NULL" then
+    value = lists.with(value, { sql = "NULL::integer", untyped = true, type = types.INTEGER })
+  end
   local is_bare = item.expression.op == "column"
   local name = item.alias or value.name or is_bare and item.expression.name or nil
   local heading = item.source and item.source:lower():gsub("^%a", string.upper)
@@ -177,10 +186,12 @@ end
 -- `hidden` compiles a sort key that is not in the select list, and returns it as a stored column.
 local function order_by(node, columns, hidden)
   if not node.order then return "" end
-  return " ORDER BY " .. lists.join(node.order, function(item)
-    local position = listed_position(item.expression, columns)
-    return values.key(position and stored_columns(columns, "q.")[position] or hidden(item.expression)) .. expression.sort_order(item)
-  end)
+  return " ORDER BY "
+    .. lists.join(node.order, function(item)
+      local position = listed_position(item.expression, columns)
+      return values.key(position and stored_columns(columns, "q.")[position] or hidden(item.expression))
+        .. expression.sort_order(item)
+    end)
 end
 
 local function select_query(node, context, parent)
@@ -216,7 +227,8 @@ local function select_query(node, context, parent)
   if node.qualify then sql = ("SELECT * FROM (%s) q WHERE qualifies"):format(sql) end
   if node.distinct then sql = distinct(sql, columns) end
   if node.sample then
-    local size = node.sample >= 1 and ("%d"):format(node.sample) or ("(SELECT count(*) * %s FROM (%s) q)"):format(node.sample, sql)
+    local size = node.sample >= 1 and ("%d"):format(node.sample)
+      or ("(SELECT count(*) * %s FROM (%s) q)"):format(node.sample, sql)
     sql = ("SELECT * FROM (%s) q ORDER BY md5(q::text) LIMIT %s"):format(sql, size)
   end
   sql = ("SELECT %s FROM (%s) q%s%s"):format(column_list(columns), sql, order, node.top and " LIMIT " .. node.top or "")
@@ -230,7 +242,8 @@ local function set_query(node, context, parent)
   local converted, columns = {}, {}
   for position, stored in ipairs(stored_columns(right.columns)) do
     local first, second = left.columns[position], right.columns[position]
-    converted[position] = values.convert(second.untyped and { type = types.NULL } or stored, first.type, context.session).sql
+    converted[position] =
+      values.convert(second.untyped and { type = types.NULL } or stored, first.type, context.session).sql
     columns[position] = lists.with(first, { not_null = first.not_null and second.not_null or false })
   end
   local right_sql = ("SELECT %s FROM (%s) q"):format(table.concat(converted, ", "), right.sql)
@@ -243,7 +256,10 @@ local function set_query(node, context, parent)
   local order = order_by(node, columns, function()
     errors.raise(3706, "ORDER BY after a set operation must name a column of the result")
   end)
-  return { sql = ("SELECT * FROM (%s) q%s"):format(node.all and sql or distinct(sql, columns), order), columns = columns }
+  return {
+    sql = ("SELECT * FROM (%s) q%s"):format(node.all and sql or distinct(sql, columns), order),
+    columns = columns,
+  }
 end
 
 function query.compile(node, context, parent)
@@ -255,7 +271,13 @@ end
 
 -- What one statement's compilation shares. `needs` collects the locks that it must take.
 function query.context(session, parameter_types)
-  return { session = session, parameter_types = parameter_types or {}, database = session.database, common_tables = {}, needs = {} }
+  return {
+    session = session,
+    parameter_types = parameter_types or {},
+    database = session.database,
+    common_tables = {},
+    needs = {},
+  }
 end
 
 return query

@@ -34,7 +34,9 @@ end
 
 -- Returns a token, or nil for blanks and comments, and the position after it.
 local function scan(source, start)
-  local after = source:match("^%s+()", start) or source:match("^%-%-[^\r\n]*()", start) or source:match("^/%*.-%*/()", start)
+  local after = source:match("^%s+()", start)
+    or source:match("^%-%-[^\r\n]*()", start)
+    or source:match("^/%*.-%*/()", start)
   if after then return nil, after end
   local first = source:sub(start, start)
   if first == '"' or first == "'" then
@@ -81,7 +83,10 @@ end
 
 function Tokens:fail(expected)
   local previous = self[self.position - 1]
-  errors.raise(3706, ("expected %s between '%s' and '%s'"):format(expected, previous and previous.text or "", self:peek().text))
+  errors.raise(
+    3706,
+    ("expected %s between '%s' and '%s'"):format(expected, previous and previous.text or "", self:peek().text)
+  )
 end
 
 -- Whether these blank-separated keywords or symbols come next; if so, how many they are.
@@ -128,7 +133,8 @@ function Tokens:name()
   if not self:at_name() or self:peek().text == "" then self:fail("a name") end
   local name = self:next().text
   -- The limit counts decomposed characters; of those, the accented Latin-1 letters are known here.
-  local _, accented = name:gsub("\195[\128-\133\135-\143\145-\150\153-\157\160-\165\167-\175\177-\182\185-\189\191]", "")
+  local _, accented =
+    name:gsub("\195[\128-\133\135-\143\145-\150\153-\157\160-\165\167-\175\177-\182\185-\189\191]", "")
   if utf8.len(name) + accented > 128 then errors.raise(3737) end
   return name
 end

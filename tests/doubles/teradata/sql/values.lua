@@ -1,4 +1,5 @@
 -- A value is { sql, type }: a PostgreSQL expression and its Teradata type. This module converts and compares them.
+-- A type marked `unchecked` belongs to a value that may not be in its stored form yet, such as a parameter.
 local errors = require "teradata.errors"
 local lists = require "teradata.lists"
 local text = require "teradata.text"
@@ -124,11 +125,18 @@ end
 function convert.period(value, target, session)
   local source = types.family(value.type) == "period" and value or { sql = as_text(value) }
   local element = types.element(target)
-  return values.period(values.period_bound(source, 1, element, session), values.period_bound(source, 2, element, session)).sql
+  return values.period(
+    values.period_bound(source, 1, element, session),
+    values.period_bound(source, 2, element, session)
+  ).sql
 end
 
 local function same_storage(a, b)
-  return a.code == b.code and a.length == b.length and a.precision == b.precision and a.scale == b.scale and a.unicode == b.unicode
+  return a.code == b.code
+    and a.length == b.length
+    and a.precision == b.precision
+    and a.scale == b.scale
+    and a.unicode == b.unicode
 end
 
 function values.convert(value, target, session)
@@ -160,7 +168,12 @@ end
 local function common_string(a, b, varying)
   local code = types.of(a).lob and a.code or types.of(b).lob and b.code or varying
   local length = math.max(types.width(a), types.width(b))
-  return { code = code, length = length, unicode = a.unicode or b.unicode, case_specific = a.case_specific or b.case_specific }
+  return {
+    code = code,
+    length = length,
+    unicode = a.unicode or b.unicode,
+    case_specific = a.case_specific or b.case_specific,
+  }
 end
 
 -- The type in which two values are compared or combined.
