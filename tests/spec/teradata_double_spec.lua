@@ -496,7 +496,8 @@ describe("the Teradata double", function()
 
     it("shows DDL in several rows with CR line ends, which recreates the table", function()
       system:sql [[CREATE TABLE "a b" (id INT GENERATED ALWAYS AS IDENTITY, d DATE NOT NULL DEFAULT DATE '2020-01-01',
-        "date" VARCHAR(5) TITLE 'It''s' COMPRESS ('x'), n INT CHECK (n > 0), CONSTRAINT k UNIQUE (d)) PRIMARY INDEX p (id)
+        "date" VARCHAR(5) TITLE 'It''s' COMPRESS ('x'), n INT CHECK (n > 0),
+        CONSTRAINT k UNIQUE (d)) PRIMARY INDEX p (id)
         PARTITION BY RANGE_N(d BETWEEN DATE '2020-01-01' AND DATE '2021-01-01' EACH INTERVAL '1' MONTH) INDEX (n)]]
       local shown = system:sql 'SHOW TABLE "a b"'
       assert.matches('^CREATE MULTISET TABLE sales."a b" ,FALLBACK ,\r.*MAP = TD_MAP1.*\n', shown)
