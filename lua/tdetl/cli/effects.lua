@@ -1,0 +1,65 @@
+-- Brings the effects of Lua's own library under the gate, so that a preview writes nothing and a run leaks no secret.
+-- luacheck: globals print os io
+local errors = require "tdetl.errors"
+local gate = require "tdetl.gate"
+local log = require "tdetl.log"
+
+local effects = {}
+
+local function succeed()
+  return true, "exit", 0
+end
+
+---@param library table
+---@param describe fun(...): string? gives no label for a call that changes nothing
+---@param preview? function
+local function guard(library, name, kind, describe, preview)
+  local real = library[name]
+  library[name] = function(...)
+    local arguments, label = table.pack(...), describe(...)
+    if not label then return real(...) end
+    return gate.step({ kind = kind, label = label, writes = true, preview = preview, quiet = true }, function()
+      return real(table.unpack(arguments, 1, arguments.n))
+    end)
+  end
+end
+
+local function first_argument(value)
+  return type(value) == "string" and value or nil
+end
+
+function effects.install()
+  local open, output = io.open, io.output
+  local function discard()
+    return open("/dev/null", "w")
+  end
+  guard(os, "execute", "run", first_argument, succeed)
+  guard(os, "remove", "remove", first_argument, succeed)
+  guard(os, "rename", "rename", first_argument, succeed)
+  guard(io, "popen", "run", first_argument)
+  guard(io, "open", "write", function(path, mode)
+    return type(mode) == "string" and mode:find("[wa+]") and first_argument(path) or nil
+  end, discard)
+  guard(io, "output", "write", first_argument, function()
+    return output(discard())
+  end)
+  if log.results_reserved then output(io.stderr) end
+
+  function print(...)
+    local texts = table.pack(...)
+    for index = 1, texts.n do
+      texts[index] = tostring(texts[index])
+    end
+    log.result(table.concat(texts, "\t"))
+  end
+
+  -- Leaving through the loop lets open work be undone, and keeps a failed step from ending in exit 0.
+  function os.exit(code) ---@diagnostic disable-line: duplicate-set-field
+    local exit = errors.new(code == false and 1 or math.tointeger(code) or 0, "the recipe called os.exit")
+    exit.interrupted = true
+    effects.exit = effects.exit or exit
+    error(exit)
+  end
+end
+
+return effects

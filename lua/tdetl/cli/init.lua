@@ -1,0 +1,116 @@
+-- The command line.
+local argparse = require "argparse"
+local errors = require "tdetl.errors"
+local gate = require "tdetl.gate"
+local lists = require "tdetl.lists"
+local log = require "tdetl.log"
+local loop = require "tdetl.loop"
+local names = require "tdetl.names"
+local native = require "tdetl.native"
+local uv = require "luv"
+
+local cli = {}
+
+---@class tdetl.Command
+---@field name string
+---@field summary string
+---@field define? fun(parser: table) adds its arguments and options
+---@field run fun(arguments: table): integer
+
+local function define_recipe(parser)
+  parser:argument("recipe", "The recipe, a Lua file."):args "?"
+  parser:option("-e --eval", "Run this code, with tdetl in scope, in place of a file."):argname "<code>"
+end
+
+local function run_recipe(arguments)
+  if (arguments.recipe == nil) == (arguments.eval == nil) then errors.usage("give either a recipe or -e with code; see tdetl --help") end
+  return require("tdetl.cli.recipe").run(arguments)
+end
+
+---The `run` of a module that is loaded only when its command is used.
+local function from_module(name)
+  return function(arguments)
+    return require(name).run(arguments)
+  end
+end
+
+---@type tdetl.Command[]
+cli.commands = {
+  { name = "run", summary = "Run a recipe. The word may be left out.", define = define_recipe, run = run_recipe },
+  {
+    name = "preview",
+    summary = "Show what a recipe would do, and its first rows, without writing.",
+    define = define_recipe,
+    run = function(arguments)
+      gate.mode = "preview"
+      return run_recipe(arguments)
+    end,
+  },
+  { name = "doctor", summary = "List ODBC drivers and data sources, and say how to mend them.", run = from_module "tdetl.cli.doctor" },
+}
+
+local EXIT_CODES = [[
+Exit codes: 0 everything landed, 1 the run failed, 2 the command line or recipe is wrong,
+3 a data check failed, 75 another run holds the lock, 128 + n a signal.]]
+
+---@param command tdetl.Command
+---@return table parser
+function cli.parser(command)
+  local is_default = command == cli.commands[1]
+  local parser = argparse(is_default and "tdetl" or "tdetl " .. command.name):help_max_width(100):usage_max_width(100)
+  parser:description(is_default and "Moves rows between databases, files and Treasure Data, as a Lua recipe says." or command.summary)
+  if command.define then command.define(parser) end
+  parser:flag("--json", "Print the result as one JSON document.")
+  parser:mutex(parser:flag("-q --quiet", "Log only warnings and errors."), parser:flag("-v --verbose", "Also log each statement and request."))
+  if not is_default then return parser end
+  parser:flag("--version", "Show the version and exit."):action(function()
+    log.result("tdetl %s", native.version)
+    native.exit_now(0)
+  end)
+  local lines = lists.map(cli.commands, function(listed)
+    return ("   %-22s%s"):format(listed.name, listed.summary)
+  end)
+  return parser:epilog("Commands (tdetl COMMAND --help says more):\n" .. table.concat(lines, "\n") .. "\n\n" .. EXIT_CODES)
+end
+
+---Takes the command's word out of the arguments. Flags may stand before it.
+---@param words string[]
+---@return tdetl.Command
+local function take_command(words)
+  for index, word in ipairs(words) do
+    local command = lists.find(cli.commands, function(candidate)
+      return candidate.name == word
+    end)
+    if command then
+      table.remove(words, index)
+      return command
+    end
+    if word == "-e" or word == "--eval" or word:find("[./=]") or uv.fs_stat(word) then break end
+    if not word:find("^%-") and index == 1 then
+      errors.usage('"%s" is neither a command nor a file%s', word, names.suggest(word, lists.pluck(cli.commands, "name")))
+    end
+  end
+  return cli.commands[1]
+end
+
+local function dispatch(words)
+  local command = take_command(words)
+  local parsed, arguments = cli.parser(command):pparse(words)
+  if not parsed then errors.usage("%s; see tdetl --help", arguments) end
+  log.level = arguments.verbose and "debug" or arguments.quiet and "warn" or "info"
+  log.results_reserved = arguments.json or false
+  return command.run(arguments)
+end
+
+---@param words string[]
+---@return integer exit_code
+function cli.main(words)
+  loop.watch_signals()
+  local ok, result = pcall(dispatch, lists.join(words))
+  local exit_code = ok and result or errors.from(result).exit_code
+  if not ok then log.error(errors.from(result)) end
+  if loop.has_stuck_threads() then native.exit_now(exit_code) end
+  return exit_code
+end
+
+return cli

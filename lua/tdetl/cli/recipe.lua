@@ -1,0 +1,102 @@
+-- Runs or previews a recipe, and reports how it went.
+local display = require "tdetl.display"
+local effects = require "tdetl.cli.effects"
+local errors = require "tdetl.errors"
+local gate = require "tdetl.gate"
+local json = require "tdetl.json"
+local lists = require "tdetl.lists"
+local log = require "tdetl.log"
+local loop = require "tdetl.loop"
+local native = require "tdetl.native"
+local run = require "tdetl.run"
+local secret = require "tdetl.secret"
+local sessions = require "tdetl.db.sessions"
+
+local recipe = {}
+
+-- A recipe may run a statement for each of a million rows; the result lists only so many of them.
+local MOST_STEPS = 1000
+
+---@param arguments table
+---@return function
+local function load_recipe(arguments)
+  local chunk, problem
+  if arguments.eval then
+    _G.tdetl = require "tdetl"
+    chunk, problem = load(arguments.eval, "=-e", "t")
+  else
+    chunk, problem = loadfile(arguments.recipe, "t")
+  end
+  return chunk or error(errors.new(errors.USAGE, problem --[[@as string]]))
+end
+
+local function printable(text)
+  return secret.mask(utf8.len(text) and text or display.excerpt(text, #text * 4))
+end
+
+---@param err? tdetl.Error
+local function error_record(err)
+  return err and { message = printable(err.message), where = err.where } or nil
+end
+
+---Starts collecting the steps and their totals.
+local function collect()
+  local outcome = { run = run.id, steps = {}, transfers = 0, rows_read = 0, rows_written = 0, rows_filtered = 0, rows_rejected = 0, bytes = 0 }
+  table.insert(gate.listeners, function(step)
+    if step.status == "running" then return end
+    if step.kind == "transfer" or step.error or (not step.quiet and #outcome.steps < MOST_STEPS) then
+      local record = { kind = step.kind, label = printable(step.label), where = step.where, status = step.status, seconds = step.seconds, error = error_record(step.error) }
+      table.insert(outcome.steps, lists.merge(step.details, record))
+    end
+    if step.kind ~= "transfer" or not step.details then return end
+    outcome.transfers = outcome.transfers + 1
+    for _, key in ipairs { "rows_read", "rows_written", "rows_filtered", "rows_rejected", "bytes" } do
+      outcome[key] = outcome[key] + step.details[key]
+    end
+  end)
+  return outcome
+end
+
+---The error that decides how the run ends, given the one that the recipe raised, if any.
+---@param raised? tdetl.Error
+---@return tdetl.Error?
+local function verdict(raised)
+  raised = effects.exit or raised
+  if raised and raised.exit_code == 0 then raised = nil end
+  local interruption = loop.interruption()
+  if gate.failure and raised and raised ~= gate.failure and not interruption then log.error(gate.failure) end
+  return interruption or raised or gate.failure
+end
+
+---@param arguments table the parsed command line
+---@param body? function in place of a recipe file
+---@return integer exit_code
+function recipe.run(arguments, body)
+  local started, outcome = native.now(), collect()
+  effects.install()
+  local ok, result = pcall(function()
+    return (body or load_recipe(arguments))()
+  end)
+  local err = verdict(not ok and errors.from(result) or nil)
+  sessions.close()
+
+  outcome.seconds, outcome.exit_code = native.now() - started, err and err.exit_code or 0
+  outcome.status, outcome.error = err and "failed" or "ok", error_record(err)
+  if err then
+    log.error(err)
+  elseif gate.mode == "preview" then
+    log.result(gate.preview_end or "Nothing was written.")
+  elseif outcome.transfers > 0 then
+    log.info("done: %s, %s written, %s", display.plural(outcome.transfers, "transfer"), display.plural(outcome.rows_written, "row"), display.duration(outcome.seconds))
+  end
+  if not ok then result = nil end
+  if arguments.json then
+    outcome.result = result
+    io.stdout:write(secret.mask(json.encode(outcome)), "\n")
+  elseif arguments.eval and result ~= nil then
+    log.result(type(result) == "string" and result or json.encode(result))
+  end
+  return outcome.exit_code
+end
+
+return recipe

@@ -1,0 +1,190 @@
+-- A database as recipes see it. It connects on first use.
+local errors = require "tdetl.errors"
+local gate = require "tdetl.gate"
+local lists = require "tdetl.lists"
+local loop = require "tdetl.loop"
+local name = require "tdetl.sql.name"
+local names = require "tdetl.names"
+local options = require "tdetl.options"
+local relation = require "tdetl.db.relation"
+local sessions = require "tdetl.db.sessions"
+local statement = require "tdetl.sql.statement"
+
+---@class tdetl.Connector what differs between the ways to reach a database
+---@field connect fun(session: tdetl.Session)
+---@field dialect? tdetl.Dialect when it is known without connecting
+
+---@class tdetl.ConnectionOptions
+---@field connect_timeout? number seconds; 300 by default
+---@field socket_timeout? number seconds without an answer; 1800 by default, and 0 is none
+---@field init? string|string[] SQL for every new connection
+---@field staging_database? string where tdetl may create its own tables
+
+---@class tdetl.Database
+---@field label string
+---@field connector tdetl.Connector
+---@field settings table
+local Database = {}
+Database.__index = Database
+
+---The options that every kind of connection takes.
+Database.OPTIONS = {
+  connect_timeout = { "number", default = 300, min = 0, max = 1e6 },
+  socket_timeout = { "number", default = 1800, min = 0 },
+  init = { "names" },
+  staging_database = { "string" },
+}
+
+---@param label string holds no password
+---@param settings table
+---@param connector tdetl.Connector
+---@return tdetl.Database
+function Database.new(label, settings, connector)
+  return setmetatable({ label = label, settings = settings, connector = connector }, Database)
+end
+
+function Database:__tostring()
+  return self.label
+end
+
+---@generic T
+---@param self tdetl.Database
+---@param body fun(session: tdetl.Session): T
+---@return T
+local function with_session(self, body)
+  local cleanup <close> = loop.cleanup()
+  return body(sessions.acquire(self, cleanup))
+end
+
+---@return tdetl.Dialect
+function Database:get_dialect()
+  return self.connector.dialect or with_session(self, function(session)
+    return session.dialect
+  end)
+end
+
+---A table or view, to read or to load.
+---@param table_name string|string[]
+---@param settings? tdetl.TableOptions
+---@return tdetl.Table
+function Database:table(table_name, settings)
+  return relation.table(self, table_name, settings)
+end
+
+---One SELECT, to read.
+---@param sql string
+---@return tdetl.Query
+function Database:query(sql, ...)
+  return relation.query(self, sql, ...)
+end
+
+---Runs a statement, and returns how many rows it changed.
+---@param sql string
+---@return integer
+function Database:exec(sql, ...)
+  options.check_value(sql, { "string" }, "the SQL")
+  local values = table.pack(...)
+  local function skip()
+    return 0
+  end
+  -- A transaction is one line in the log, however many statements it has.
+  local step = { kind = "execute", label = sql, writes = true, preview = skip, quiet = sessions.in_transaction(self) ~= nil }
+  return gate.step(step, function()
+    return with_session(self, function(session)
+      step.details = { rows_written = session:exec(statement.bind(sql, values, session.dialect)) }
+      return step.details.rows_written
+    end)
+  end)
+end
+
+local READS = lists.set { "SHOW", "HELP", "DESCRIBE", "VALUES", "TABLE" }
+
+---@param self tdetl.Database
+---@param most_rows? integer
+local function fetch(self, sql, values, most_rows)
+  options.check_value(sql, { "string" }, "the SQL")
+  local step = { kind = "query", label = sql, quiet = true }
+  if gate.mode == "preview" then
+    local shape = statement.shape(sql, self:get_dialect().syntax)
+    step.writes = shape.problem and not READS[shape.text:upper():match("^%a+")] or nil
+  end
+  return gate.step(step, function()
+    return with_session(self, function(session)
+      local dialect = session.dialect
+      local bound = statement.bind(sql, values, dialect)
+      local shape = statement.shape(bound.text, dialect.syntax)
+      if shape.several then errors.usage("rows and value take one statement, but %s; use exec for the others", shape.problem) end
+      bound.text = shape.text
+      if shape.problem then return session:rows(bound) end
+      local columns = dialect.project and session:describe(bound)
+      return session:rows(columns and dialect:project(bound, columns) or bound, { columns = columns, most_rows = most_rows })
+    end)
+  end)
+end
+
+---The rows of a statement as a list, each a table by column name. `for row in db:rows(...)` works too.
+---@param sql string
+---@return table<string, any>[]
+function Database:rows(sql, ...)
+  local rows = fetch(self, sql, table.pack(...))
+  local column_names = names.distinct(rows.columns)
+  local records = lists.map(rows, function(row)
+    local record = {}
+    for index, column_name in ipairs(column_names) do
+      record[column_name] = row[index]
+    end
+    return record
+  end)
+  local position = 0
+  return setmetatable(records, {
+    __call = function(_, _, previous)
+      position = previous and position + 1 or 1
+      return records[position]
+    end,
+  })
+end
+
+---The first value of the first row, or nil when there is none.
+---@param sql string
+---@return any
+function Database:value(sql, ...)
+  return (fetch(self, sql, table.pack(...), 1)[1] or {})[1]
+end
+
+---Runs `body` in a transaction: all that it does on this database is committed when it returns, and undone
+---when it raises or a step in it fails.
+---@param body fun(db: tdetl.Database): ...
+---@return any ...
+function Database:transaction(body)
+  options.check_value(body, { "function" }, "the argument of transaction")
+  if sessions.in_transaction(self) then errors.usage("a transaction on %s is open already; they do not nest", self.label) end
+  return gate.step({ kind = "transaction", label = "on " .. self.label }, function()
+    local session = with_session(self, function(session)
+      return session
+    end)
+    local cleanup <close> = loop.cleanup()
+    session.users_transaction = true
+    cleanup:add(function()
+      session.users_transaction = nil
+    end)
+    local function run_body()
+      local attempt = {}
+      local results = table.pack(loop.within({ attempt = attempt }, body, self))
+      if attempt.failure then error(attempt.failure) end -- caught by a pcall, which only cleans up
+      return table.unpack(results, 1, results.n)
+    end
+    if gate.mode == "preview" then return run_body() end
+    return session:transaction(run_body)
+  end)
+end
+
+---A name, quoted for use in SQL.
+---@param written string|string[]
+---@return string
+function Database:quote(written)
+  return self:get_dialect():quote_all(name.parts(written), ".")
+end
+
+options.guard_methods(Database, "a connection", { "table", "query", "exec", "rows", "value", "transaction", "quote" })
+
+return Database

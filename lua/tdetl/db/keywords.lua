@@ -1,0 +1,82 @@
+-- ODBC connection strings, as an ordered list of keywords that ignore case.
+local errors = require "tdetl.errors"
+local lists = require "tdetl.lists"
+local lpeg = require "lpeg"
+local secret = require "tdetl.secret"
+
+---@class tdetl.Keywords
+---@field [integer] { key: string, value: string|tdetl.Secret }
+local Keywords = {}
+Keywords.__index = Keywords
+
+local P, C, Cs, Ct = lpeg.P, lpeg.C, lpeg.Cs, lpeg.Ct
+local blank = lpeg.S " \t\r\n" ^ 0
+local braced = "{" * Cs((P "}}" / "}" + (1 - P "}")) ^ 0) * "}" * blank
+local pair = Ct(C((1 - lpeg.S "=;") ^ 1) * "=" * blank * (braced + -P "{" * C((1 - P ";") ^ 0)))
+local grammar = Ct(((blank * ";") ^ 0 * blank * pair * #(P ";" + -1)) ^ 0) * (blank * ";") ^ 0 * blank * -1
+
+---@param text? string
+---@return tdetl.Keywords
+function Keywords.parse(text)
+  local self = setmetatable({}, Keywords)
+  local found = grammar:match(text or "")
+  -- The text may hold a password, so the message does not quote it.
+  if not found then errors.usage("an ODBC connection string is KEY=value;KEY=value, with {braces} around a value that holds ; and any } in it doubled") end
+  for _, entry in ipairs(found) do
+    self:set(entry[1]:gsub("%s+$", ""), entry[2])
+  end
+  return self
+end
+
+local function find(self, key)
+  return lists.find(self, function(entry)
+    return entry.key:lower() == key:lower()
+  end)
+end
+
+---The value of the first of these keywords that is set.
+---@param ... string
+---@return any
+function Keywords:get(...)
+  for _, key in ipairs { ... } do
+    local entry = find(self, key)
+    if entry then return entry.value end
+  end
+end
+
+---@param key string
+---@param value any nil changes nothing, and false removes the keyword
+function Keywords:set(key, value)
+  if value == nil then return end
+  if type(key) ~= "string" or not key:find("^[%w_][%w_ %.%-]*$") then errors.usage('"%s" is not an ODBC keyword', tostring(key)) end
+  local _, index = find(self, key)
+  if index then table.remove(self, index) end
+  if value == false then return end
+  if key:lower():find("pwd") or key:lower():find("password") or key:lower():find("secret") or key:lower():find("token") then
+    if not secret.is(value) then secret.protect(tostring(value)) end
+  end
+  table.insert(self, index or #self + 1, { key = key, value = value })
+end
+
+---@param changes table<string, any>
+---@return tdetl.Keywords
+function Keywords:with(changes)
+  local copy = setmetatable(lists.join(self), Keywords)
+  for _, key in ipairs(lists.sorted_keys(changes)) do
+    copy:set(key, changes[key])
+  end
+  return copy
+end
+
+---The connection string, secrets and all.
+---@return string
+function Keywords:text()
+  return table.concat(lists.map(self, function(entry)
+    local value = tostring(secret.reveal(entry.value))
+    -- Some drivers take braces for part of the value, so only a value that needs them gets them.
+    if value:find("[;{}]") or value:find("^%s") or value:find("%s$") then value = "{" .. value:gsub("}", "}}") .. "}" end
+    return entry.key .. "=" .. value
+  end), ";")
+end
+
+return Keywords

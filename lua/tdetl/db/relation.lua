@@ -1,0 +1,158 @@
+-- What db:table and db:query return: descriptions of rows, which touch the database only in a transfer.
+local DatabaseReader = require "tdetl.source.database"
+local Select = require "tdetl.sql.select"
+local catalog = require "tdetl.db.catalog"
+local errors = require "tdetl.errors"
+local lists = require "tdetl.lists"
+local name = require "tdetl.sql.name"
+local names = require "tdetl.names"
+local options = require "tdetl.options"
+local statement = require "tdetl.sql.statement"
+
+local relation = {}
+
+local LOCK = { choices = { "access" } }
+
+---@class tdetl.TableOptions
+---@field lock? "access" read without waiting for writers, and so perhaps their uncommitted rows
+
+---@class tdetl.Table: tdetl.Source
+---@field database tdetl.Database
+---@field parts string[]
+---@field settings tdetl.TableOptions
+---@field chosen? string[]
+---@field predicates table[]
+---@field ordering? string[]
+---@field most_rows? integer
+local Table = {}
+Table.__index = Table
+
+local check_table = options.define("db:table", { lock = LOCK })
+
+---@param database tdetl.Database
+---@param written string|string[]
+---@param settings? tdetl.TableOptions
+---@return tdetl.Table
+function relation.table(database, written, settings)
+  local parts = name.parts(written)
+  return setmetatable({ database = database, parts = parts, label = table.concat(parts, "."), settings = check_table(settings), predicates = {}, declared_at = errors.where() }, Table)
+end
+
+---@return tdetl.Table
+local function changed(self, changes)
+  return setmetatable(lists.merge(self, changes, { declared_at = errors.where() }), Table)
+end
+
+local function name_list(label, first, ...)
+  return options.check_value(type(first) == "table" and first or { first, ... }, { "names" }, "the argument of " .. label)
+end
+
+---Reads only these columns, in this order.
+---@param ... string|string[]
+---@return tdetl.Table
+function Table:select(...)
+  return changed(self, { chosen = name_list("select", ...) })
+end
+
+---Reads only the rows that match. Several calls must all match.
+---@param predicate string SQL, with a ? for each value
+---@return tdetl.Table
+function Table:where(predicate, ...)
+  options.check_value(predicate, { "string" }, "the predicate of where")
+  return changed(self, { predicates = lists.join(self.predicates, { { text = predicate, given = table.pack(...), where = errors.where() } }) })
+end
+
+---@param ... string|string[] column names, each with ASC or DESC after it if need be
+---@return tdetl.Table
+function Table:order_by(...)
+  return changed(self, { ordering = name_list("order_by", ...) })
+end
+
+---@param count integer
+---@return tdetl.Table
+function Table:limit(count)
+  return changed(self, { most_rows = options.check_value(count, { "integer", min = 0 }, "the argument of limit") })
+end
+
+local function order_clause(ordering, columns, dialect)
+  return table.concat(lists.map(ordering, function(written)
+    local column, direction = written:match("^(.-)%s+(%a+)$")
+    local directed = direction and lists.set({ "ASC", "DESC" })[direction:upper()] and not names.find(columns, written)
+    return dialect:quote(names.column(columns, directed and column or written, "order_by").name) .. (directed and " " .. direction:upper() or "")
+  end), ", ")
+end
+
+---@param session tdetl.Session
+---@return tdetl.Select
+function Table:compile(session)
+  local dialect, info = session.dialect, catalog.find(session, self.parts)
+  local select = Select.new { dialect = dialect, table = info, lock = self.settings.lock }
+  if self.chosen or self.ordering or not info.exists then
+    -- Only the names are needed here, and a column that is not chosen may be of any type.
+    local found, columns = pcall(session.with_statement, session, select:where({ text = "1 = 0" }):sql(), true, lists.join)
+    if not found and not info.exists and errors.from(columns).missing_object then catalog.refuse_missing(session, info) end
+    if not found then error(columns, 0) end
+    select.list = self.chosen and dialect:quote_all(lists.map(self.chosen, function(written)
+      return names.column(columns, written, "select").name
+    end))
+    select.order = self.ordering and order_clause(self.ordering, columns, dialect)
+  end
+  select.limit = self.most_rows
+  select.conditions = lists.map(self.predicates, function(predicate)
+    return errors.at(predicate.where, function()
+      return statement.predicate(predicate.text, predicate.given, dialect)
+    end)
+  end)
+  return select
+end
+
+---@class tdetl.Query: tdetl.Source
+---@field database tdetl.Database
+---@field sql string
+---@field given table
+---@field settings tdetl.TableOptions
+local Query = {}
+Query.__index = Query
+
+---@param dialect tdetl.Dialect
+---@return tdetl.Shape
+local function shape_of_select(sql, dialect)
+  local shape = statement.shape(sql, dialect.syntax)
+  if shape.problem then errors.usage("a source must be one SELECT, but %s; run other statements with exec", shape.problem) end
+  return shape
+end
+
+---@param database tdetl.Database
+---@param sql string
+---@return tdetl.Query
+function relation.query(database, sql, ...)
+  options.check_value(sql, { "string" }, "the SQL")
+  if database.connector.dialect then shape_of_select(sql, database.connector.dialect) end
+  return setmetatable({ database = database, sql = sql, given = table.pack(...), label = "query", settings = {}, declared_at = errors.where() }, Query)
+end
+
+---@param session tdetl.Session
+---@return tdetl.Select
+function Query:compile(session)
+  local bound = statement.bind(self.sql, self.given, session.dialect)
+  return Select.new { dialect = session.dialect, shape = shape_of_select(bound.text, session.dialect), values = bound.values, lock = self.settings.lock }
+end
+
+---@generic T
+---@param self T
+---@param level "access"
+---@return T
+local function lock(self, level)
+  local settings = lists.merge(self.settings, { lock = options.check_value(level, LOCK, "the argument of lock") })
+  return setmetatable(lists.merge(self, { settings = settings }), getmetatable(self))
+end
+
+local function open_reader(self, job)
+  return DatabaseReader.open(self, job)
+end
+
+Table.lock, Query.lock = lock, lock
+Table.open_reader, Query.open_reader = open_reader, open_reader
+options.guard_methods(Table, "a table", { "select", "where", "order_by", "limit", "lock" })
+
+return relation

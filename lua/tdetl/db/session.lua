@@ -1,0 +1,227 @@
+-- One open connection. Its calls wait without blocking other fibers, and are not steps: they skip the gate.
+local errors = require "tdetl.errors"
+local gate = require "tdetl.gate"
+local lists = require "tdetl.lists"
+local log = require "tdetl.log"
+local loop = require "tdetl.loop"
+local native = require "tdetl.native"
+
+---@alias tdetl.Purpose "read"|"write" the recipe's own statements and reads, or a sink
+
+---@class tdetl.Session: tdetl.TaskOwner
+---@field database tdetl.Database
+---@field purpose tdetl.Purpose
+---@field read_only boolean
+---@field handle tdetl.native.Connection
+---@field dialect tdetl.Dialect
+---@field in_transaction? boolean
+---@field users_transaction? boolean the open transaction is the recipe's
+---@field doomed? tdetl.Error a failure after which the open transaction cannot commit
+---@field broken? boolean
+---@field stuck? boolean a thread still waits inside the driver
+---@field busy? boolean
+---@field file? string of an SQLite database
+local Session = {}
+Session.__index = Session
+
+---@param database tdetl.Database
+---@param purpose tdetl.Purpose
+---@return tdetl.Session
+function Session.open(database, purpose)
+  local self = setmetatable({ database = database, purpose = purpose, read_only = gate.mode == "preview" }, Session)
+  local ok, err = pcall(function()
+    database.connector.connect(self)
+    if self.dialect.setup then self.dialect:setup(self) end
+    for _, sql in ipairs(database.settings.init or {}) do
+      self:exec(sql)
+    end
+    if self.dialect.enforce then self.dialect:enforce(self) end
+  end)
+  if ok then return self end
+  self:close()
+  error(err, 0)
+end
+
+---For connectors: connects a driver, in place of any that was connected before.
+---@param driver "odbc"|"sqlite"|"postgres"
+---@param dialect tdetl.Dialect
+---@param settings table see native.Connection.connect
+---@return string product, string quote_mark
+function Session:connect(driver, dialect, settings)
+  self:close()
+  self.handle, self.dialect, self.broken = native.connection(driver), dialect, nil
+  local timeout = self.database.settings.connect_timeout
+  local task = self.handle:connect(lists.merge(settings, { timeout = math.ceil(timeout) }))
+  local deadline = native.now() + timeout
+  local ok, product, quote_mark = loop.await(task, {
+    check_stall = function()
+      if timeout == 0 or native.now() < deadline then return end
+      errors.fail("cannot connect to %s: no answer within connect_timeout (%s s)", self.database.label, timeout)
+    end,
+    abandon = function()
+      self:abandon()
+    end,
+  })
+  if ok then return product, quote_mark end
+  local err = self:error_from(product)
+  err.message, err.passing = ("cannot connect to %s: %s"):format(self.database.label, err.message), nil
+  error(err)
+end
+
+function Session:check_stall()
+  local timeout = self.database.settings.socket_timeout
+  if timeout == 0 or self.handle:waiting() < timeout then return end
+  self.broken = true
+  errors.fail("%s gave no answer within socket_timeout (%s s); raise it, or set it to 0, if the statement needs longer", self.database.label, timeout)
+end
+
+function Session:cancel()
+  return self.handle:cancel()
+end
+
+function Session:abandon()
+  self.broken, self.stuck = true, true
+end
+
+---@param failure tdetl.native.Failure
+---@return tdetl.Error
+function Session:error_from(failure)
+  local err = errors.new(failure.bad_data and errors.DATA or errors.FAILED, failure.message)
+  err.state, err.code = failure.state, math.abs(failure.code)
+  self.dialect:explain(err)
+  if err.state:find("^08") or err.state:find("^57P") then self.broken = true end
+  if self.in_transaction and not failure.bad_data and (self.dialect.failure_ends_transaction or err.passing) then
+    self.doomed = self.doomed or err
+  end
+  return err
+end
+
+---@param method string of the native connection
+---@return any
+function Session:call(method, ...)
+  if self.broken then errors.fail("the connection to %s was lost", self.database.label) end
+  local ok, result = loop.await(self.handle[method](self.handle, ...), self)
+  if not ok then error(self:error_from(result)) end
+  return result
+end
+
+---@param sql string|tdetl.Sql
+---@return tdetl.Sql
+local function for_driver(self, sql)
+  if type(sql) == "string" then sql = { text = sql } end
+  log.debug("SQL: %s", sql.text)
+  return self.dialect:for_driver(sql)
+end
+
+---@param sql string|tdetl.Sql
+---@return integer changed
+function Session:exec(sql)
+  return self:call("exec", for_driver(self, sql))
+end
+
+---Ends the statement that is being read or written.
+function Session:finish()
+  if not self.broken then loop.shield(self.call, self, "finish") end
+end
+
+---Opens a statement for the length of `body`.
+---@generic T
+---@param sql string|tdetl.Sql
+---@param execute boolean
+---@param body fun(raw: tdetl.native.Column[]): T
+---@return T
+function Session:with_statement(sql, execute, body)
+  local cleanup <close> = loop.cleanup()
+  cleanup:add(function()
+    self:finish()
+  end)
+  return body(self:call("open", for_driver(self, sql), execute))
+end
+
+local function typed(self, raw_columns)
+  return lists.map(raw_columns, function(raw)
+    return self.dialect:column(raw)
+  end)
+end
+
+---@param sql string|tdetl.Sql
+---@param execute? boolean
+---@return tdetl.Column[]
+function Session:describe(sql, execute)
+  return self:with_statement(sql, execute or false, function(raw)
+    return typed(self, raw)
+  end)
+end
+
+---@class tdetl.RowsOptions
+---@field columns? tdetl.Column[] when they were described already
+---@field most_rows? integer stops once it has these
+---@field typed? boolean values that bind again as exactly what they were
+
+---All rows, each a list of values.
+---@param sql string|tdetl.Sql
+---@param settings? tdetl.RowsOptions
+---@return any[][] rows with the field `columns`
+function Session:rows(sql, settings)
+  settings = settings or {}
+  return self:with_statement(sql, true, function(raw)
+    local rows = { columns = settings.columns or typed(self, raw) }
+    self.handle:plan { columns = rows.columns, most_rows = settings.most_rows or 1000, refetch = self.dialect.refetch }
+    while #raw > 0 and #rows < (settings.most_rows or math.huge) do
+      local more = self:call("fetch", settings.typed)
+      if #more == 0 then break end
+      table.move(more, 1, #more, #rows + 1, rows)
+    end
+    return rows
+  end)
+end
+
+---@param sql string|tdetl.Sql
+---@return any
+function Session:value(sql)
+  return (self:rows(sql)[1] or {})[1]
+end
+
+function Session:begin()
+  self:call("transact", "begin")
+  self.in_transaction, self.doomed = true, nil
+end
+
+function Session:commit()
+  if self.doomed then errors.fail("the transaction cannot be committed, as a statement in it failed: %s", self.doomed.message) end
+  local ok, err = pcall(loop.shield, self.call, self, "transact", "commit")
+  if not ok then
+    err = errors.from(err)
+    if self.broken then
+      err.message, err.passing = "the connection was lost during COMMIT, so the changes were made either all or not at all: " .. err.message, nil
+    end
+    error(err)
+  end
+  self.in_transaction = false
+end
+
+---A rollback that fails costs the connection, whose end undoes the transaction too.
+function Session:rollback()
+  if self.in_transaction and not pcall(loop.shield, self.call, self, "transact", "rollback") then self.broken = true end
+  self.in_transaction = false
+end
+
+---@param body function
+---@return any ...
+function Session:transaction(body)
+  local cleanup <close> = loop.cleanup()
+  self:begin()
+  cleanup:add(function()
+    self:rollback()
+  end)
+  local results = table.pack(body())
+  self:commit()
+  return table.unpack(results, 1, results.n)
+end
+
+function Session:close()
+  if self.handle and not self.stuck then loop.stop(self.handle:close()) end
+  self.handle, self.broken = nil, true
+end
+
+return Session

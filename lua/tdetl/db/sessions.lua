@@ -1,0 +1,73 @@
+-- The recipe's own connections: one to each database, and one more for each job that runs beside others.
+local Session = require "tdetl.db.session"
+local loop = require "tdetl.loop"
+
+local sessions = {}
+
+---@class tdetl.SessionSet
+---@field open table<tdetl.Database, tdetl.Session>
+---@field outer? tdetl.SessionSet
+
+---@type tdetl.SessionSet
+local top = { open = {} }
+
+local function current()
+  return loop.context().sessions or top
+end
+
+---The session whose transaction the running code is inside.
+---@param database tdetl.Database
+---@return tdetl.Session?
+function sessions.in_transaction(database)
+  local set = current()
+  while set do
+    local session = set.open[database]
+    if session and session.users_transaction then return session end
+    set = set.outer
+  end
+end
+
+---The session to use now, connected if need be. It is the caller's alone until `cleanup` closes.
+---@param database tdetl.Database
+---@param cleanup tdetl.Cleanup
+---@return tdetl.Session
+function sessions.acquire(database, cleanup)
+  local set = current()
+  local session = sessions.in_transaction(database) or set.open[database]
+  if session and session.broken and not session.users_transaction then
+    session:close()
+    session = nil
+  end
+  if not session then
+    session = Session.open(database, "read")
+    set.open[database] = session
+  end
+  loop.wait(function()
+    return not session.busy
+  end)
+  session.busy = true
+  cleanup:add(function()
+    session.busy = false
+  end)
+  return session
+end
+
+---@param set? tdetl.SessionSet by default, the recipe's
+function sessions.close(set)
+  for _, session in pairs((set or top).open) do
+    session:close()
+  end
+end
+
+---Runs `body` with connections of its own, except where a transaction is open.
+---@param body function
+function sessions.apart(body)
+  local set = { open = {}, outer = current() }
+  local cleanup <close> = loop.cleanup()
+  cleanup:add(function()
+    sessions.close(set)
+  end)
+  loop.within({ sessions = set }, body)
+end
+
+return sessions

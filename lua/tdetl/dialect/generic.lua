@@ -1,0 +1,210 @@
+-- Any ODBC database, going by what its driver says. The other dialects start from this one.
+local errors = require "tdetl.errors"
+local lists = require "tdetl.lists"
+local native = require "tdetl.native"
+
+---@class tdetl.TableInfo
+---@field name string
+---@field schema? string
+---@field sql string the quoted name
+---@field label string
+---@field exists boolean the catalog lists it
+---@field view? boolean
+---@field rows? integer an estimate
+
+---@class tdetl.Index
+---@field name? string
+---@field columns string[]
+---@field unique boolean
+---@field primary boolean
+
+---@class tdetl.Dialect
+---@field product? string a pattern for the DBMS name
+---@field driver_names? string[] parts of the names of its ODBC drivers
+---@field setup? fun(self, session: tdetl.Session) runs after connecting, before the connection's own init
+---@field enforce? fun(self, session: tdetl.Session) runs after init, for settings that exact values depend on
+---@field project? fun(self, sql: tdetl.Sql, columns: tdetl.Column[]): tdetl.Sql applies the columns' casts
+---@field read? fun(self, reader: tdetl.DatabaseReader, stream: tdetl.Stream) where one statement would not stream
+---@field access_lock? fun(table: tdetl.TableInfo?): string
+---@field dirty_read? string[] SQL that turns READ UNCOMMITTED on, and off again
+---@field in_nothing? string stands for IN with an empty list
+---@field not_in_nothing? string
+---@field limit_style? "limit"|"top"
+---@field spare_slots? integer for columns that `read` adds
+---@field names_derived_columns? boolean
+---@field failure_ends_transaction? boolean
+---@field refetch? boolean the driver can return to a row of a block
+local generic = {
+  name = "generic",
+  title = "the database",
+  syntax = { backticks = true, brackets = true }, ---@type tdetl.Syntax
+  quote_mark = '"',
+  refetch = true,
+  odbc = { wide = true },
+}
+
+---@param fields table
+---@return tdetl.Dialect
+function generic:extend(fields)
+  return setmetatable(fields, { __index = self })
+end
+
+---The connection keywords that this dialect needs, whatever the user wrote.
+---@param _purpose tdetl.Purpose
+---@param _given tdetl.Keywords
+---@return table<string, string|false> keywords false removes one
+function generic:odbc_keywords(_purpose, _given)
+  return {}
+end
+
+---@param name string
+---@return string
+function generic:quote(name)
+  local mark = self.quote_mark
+  return mark .. name:gsub("%" .. mark, mark .. mark) .. mark
+end
+
+---@param names string[]
+---@param separator? string
+---@return string
+function generic:quote_all(names, separator)
+  return table.concat(lists.map(names, function(name)
+    return self:quote(name)
+  end), separator or ", ")
+end
+
+---Rewrites SQL for a driver whose markers are not ?.
+---@param sql tdetl.Sql
+---@return tdetl.Sql
+function generic:for_driver(sql)
+  return sql
+end
+
+---The statement that streams a transfer's rows.
+---@param sql tdetl.Sql
+---@param columns tdetl.Column[]
+---@return tdetl.Sql
+function generic:for_transfer(sql, columns)
+  return self.project and self:project(sql, columns) or sql
+end
+
+local CODES = {
+  [-7] = "boolean", [-6] = "integer", [5] = "integer", [4] = "integer", [-5] = "integer",
+  [2] = "decimal", [3] = "decimal", [6] = "float", [7] = "float", [8] = "float",
+  [1] = "text", [12] = "text", [-1] = "text", [-8] = "text", [-9] = "text", [-10] = "text", [-11] = "text",
+  [-2] = "binary", [-3] = "binary", [-4] = "binary",
+  [9] = "date", [91] = "date", [10] = "time", [92] = "time", [11] = "timestamp", [93] = "timestamp",
+}
+local BITS = { [-6] = 8, [5] = 16, [4] = 32, [-5] = 64 }
+local LONG = lists.set { -1, -10, -4 }
+local GUID, REAL, FIRST_INTERVAL, LAST_INTERVAL = -11, 7, 101, 113
+
+---Completes a column with how ODBC carries it. Numbers go as C values where that is exact, the rest as text.
+---@param t tdetl.Type
+---@param name string
+---@return tdetl.Column
+function generic:odbc_column(t, name)
+  local wire = { native = t.kind == "integer" or t.kind == "float", width = 48 }
+  if t.kind == "decimal" then wire.width = t.precision and t.precision + 24 or 192 end
+  if t.kind == "text" then wire.width = (t.length or 0) * 4 end
+  if t.kind == "binary" then wire.width = t.length or 0 end
+  return lists.merge(t, { name = name, wire = wire })
+end
+
+---The type that an ODBC type code stands for.
+---@param raw tdetl.native.Column
+---@return tdetl.Type?
+function generic:odbc_type(raw)
+  local kind = CODES[raw.code]
+  if raw.code >= FIRST_INTERVAL and raw.code <= LAST_INTERVAL then return { kind = "text", flavor = "interval", length = 40 } end
+  if raw.code == GUID then return { kind = "text", flavor = "uuid", length = 38 } end
+  if kind == "integer" and raw.unsigned and BITS[raw.code] == 64 then return { kind = "decimal", precision = 20, scale = 0, unsigned = true } end
+  if kind == "integer" then return { kind = kind, bits = BITS[raw.code], unsigned = raw.unsigned or nil } end
+  if kind == "float" then return { kind = kind, single = raw.code == REAL or nil } end
+  if kind == "decimal" and raw.size > 0 and raw.digits >= 0 and raw.digits <= raw.size then
+    return { kind = kind, precision = raw.size, scale = raw.digits }
+  end
+  if kind == "text" or kind == "binary" then
+    local bounded = raw.size > 0 and not LONG[raw.code]
+    return { kind = kind, length = bounded and raw.size or nil, padded = raw.code == 1 or raw.code == -8 or nil }
+  end
+  local timed = kind == "time" or kind == "timestamp"
+  return kind and { kind = kind, scale = timed and raw.digits > 0 and math.min(raw.digits, 9) or nil }
+end
+
+---@param raw tdetl.native.Column
+---@param cast string a pattern for a cast that works
+function generic:refuse_column(raw, cast)
+  errors.usage('column "%s" has the type %s, which cannot be converted; select %s in a query instead', raw.name,
+    raw.type_name ~= "" and raw.type_name or raw.code, cast:format(self:quote(raw.name)))
+end
+
+---@param raw tdetl.native.Column
+---@return tdetl.Column
+function generic:column(raw)
+  local t = self:odbc_type(raw) or self:refuse_column(raw, "CAST(%s AS VARCHAR(4000))")
+  return self:odbc_column(t --[[@as tdetl.Type]], raw.name)
+end
+
+---The columns of a transfer's SELECT, without running it where the driver can tell beforehand.
+---@param session tdetl.Session
+---@param select tdetl.Select
+---@return tdetl.Column[]
+function generic:describe(session, select)
+  local sql = select:sql()
+  local columns = session:describe(sql)
+  return #columns > 0 and columns or session:describe(sql, true)
+end
+
+---The tables and views that a name could mean. Without a schema, those that need none.
+---@param session tdetl.Session
+---@param schema? string
+---@param name? string nil lists them all
+---@return table[] tables each with name, and where known schema, view and rows
+function generic:list_tables(session, schema, name)
+  return lists.map(session:rows { text = "tables", catalog = true }, function(row)
+    local fits = (not name or row[3]:lower() == name:lower()) and (not schema or (row[2] or row[1] or ""):lower() == schema:lower())
+    return fits and { name = row[3], schema = schema and (row[2] or row[1]), view = row[4] == "VIEW" } or nil
+  end)
+end
+
+---The table's indexes over plain columns, the primary key first.
+---@param session tdetl.Session
+---@param info tdetl.TableInfo
+---@return tdetl.Index[]
+function generic:indexes(session, info)
+  local columns = {}
+  for _, row in ipairs(session:rows { text = "keys", catalog = true, values = { info.schema or native.null, info.name } }) do
+    columns[math.tointeger(row[5])] = row[4]
+  end
+  return { #columns > 0 and { columns = columns, unique = true, primary = true } or nil }
+end
+
+---Groups catalog rows of (index, unique, primary, column), ordered by index and position.
+---@param rows any[][]
+---@return tdetl.Index[]
+function generic:group_indexes(rows)
+  local indexes, by_name = {}, {}
+  for _, row in ipairs(rows) do
+    local index = by_name[row[1]]
+    if not index then
+      index = { name = tostring(row[1]), unique = row[2] == 1, primary = row[3] == 1, columns = {} }
+      by_name[row[1]] = index
+      table.insert(indexes, index.primary and 1 or #indexes + 1, index)
+    end
+    table.insert(index.columns, row[4])
+  end
+  return indexes
+end
+
+local PASSING = lists.set { "40001", "40P01" }
+local MISSING = lists.set { "42S02", "42S22", "S0002", "S0022" }
+
+---Tidies a driver's error, and marks what kind it is.
+---@param err tdetl.Error
+function generic:explain(err)
+  err.message = err.message:gsub("^%b[]%b[]%b[]", ""):gsub("^%b[]%b[]", ""):gsub("^%b[]", ""):gsub("^%s+", ""):gsub("%s+$", "")
+  err.passing, err.missing_object = PASSING[err.state], MISSING[err.state]
+end
+
+return generic

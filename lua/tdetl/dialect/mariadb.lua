@@ -1,0 +1,91 @@
+-- MariaDB and MySQL.
+local generic = require "tdetl.dialect.generic"
+local lists = require "tdetl.lists"
+local native = require "tdetl.native"
+local paging = require "tdetl.dialect.mariadb_paging"
+
+---@class tdetl.MariadbDialect: tdetl.Dialect
+local mariadb = generic:extend {
+  name = "mariadb",
+  title = "MariaDB",
+  product = "^M[ay][rS]", -- MariaDB or MySQL
+  driver_names = { "maodbc", "mariadb", "myodbc", "mysql" },
+  syntax = { backslash_escapes = true, mysql_comments = true, backticks = true },
+  quote_mark = "`",
+  limit_style = "limit",
+  in_nothing = "IN (SELECT NULL FROM DUAL WHERE FALSE)",
+  not_in_nothing = "NOT IN (SELECT NULL FROM DUAL WHERE FALSE)",
+  dirty_read = { "SET SESSION TRANSACTION ISOLATION LEVEL READ UNCOMMITTED", "SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ" },
+  refetch = false, -- the driver offers it, and then answers from the wrong row
+  spare_slots = 32, -- for the key that pages are read by
+  odbc = { wide = false, times_as_text = true },
+}
+
+function mariadb:odbc_keywords()
+  return { CHARSET = "utf8mb4" }
+end
+
+function mariadb:enforce(session)
+  -- TIMESTAMP values come in the session's zone. Outside strict mode, the server alters what does not fit.
+  local strict = session.purpose == "write" and ", sql_mode = 'STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,NO_ENGINE_SUBSTITUTION'"
+  session:exec("SET time_zone = '+00:00'" .. (strict or ""))
+  if session.read_only then session:exec "SET SESSION TRANSACTION READ ONLY" end
+end
+
+function mariadb:column(raw)
+  if raw.type_name == "geometry" then self:refuse_column(raw, "ST_AsText(%s)") end
+  local t = self:odbc_type(raw) or self:refuse_column(raw, "CAST(%s AS CHAR)")
+  ---@cast t tdetl.Type
+  if raw.type_name == "timestamp" then t.kind = "timestamptz" end
+  if t.kind:find("^time") then t.scale = raw.digits <= 6 and raw.digits or 6 end
+  if raw.type_name == "bit" and t.kind == "binary" then t.length = (raw.size + 7) // 8 end
+  if raw.type_name == "null" then t.length = 1 end
+  -- The driver takes a digit off an unsigned decimal's size.
+  if t.kind == "decimal" and raw.unsigned and not t.unsigned and t.precision then t.precision = math.min(t.precision + 1, 65) end
+  local column = self:odbc_column(t, raw.name)
+  column.wire.native = column.wire.native or t.kind == "boolean"
+  return column
+end
+
+-- Until it has the values, the server guesses at the type of `price * ?`.
+function mariadb:describe(session, select)
+  local sql = select:sql()
+  if not select.shape or #sql.values == 0 then return session:describe(sql) end
+  return session:describe(select:with({ list = "*", limit = 0 }):sql(), true)
+end
+
+function mariadb:read(reader, stream)
+  paging.read(reader, stream)
+end
+
+function mariadb:list_tables(session, schema, name)
+  local rows = session:rows {
+    text = [[SELECT table_schema, table_name, table_type = 'VIEW', CAST(table_rows AS SIGNED) FROM information_schema.tables
+      WHERE LOWER(table_schema) = LOWER(COALESCE(?, DATABASE())) AND LOWER(table_name) = LOWER(COALESCE(?, table_name))]],
+    values = { schema or native.null, name or native.null },
+  }
+  return lists.map(rows, function(row)
+    return { schema = row[1], name = row[2], view = row[3] == 1, rows = row[4] }
+  end)
+end
+
+-- SHOW also knows temporary tables, which information_schema does not.
+function mariadb:indexes(session, info)
+  local rows, unusable = session:rows("SHOW INDEX FROM " .. info.sql), {}
+  for _, row in ipairs(rows) do
+    local is_prefix, method = row[8] ~= nil, row[11]
+    unusable[row[3]] = unusable[row[3]] or is_prefix or not row[5] or method == "FULLTEXT" or method == "SPATIAL"
+  end
+  return self:group_indexes(lists.map(rows, function(row)
+    return not unusable[row[3]] and { row[3], 1 - row[2], row[3] == "PRIMARY" and 1 or 0, row[5] } or nil
+  end))
+end
+
+local LOCK_WAIT_TIMEOUT = 1205
+
+function mariadb:explain(err)
+  generic.explain(self, err)
+  err.passing = err.passing or err.code == LOCK_WAIT_TIMEOUT
+end
+
+return mariadb

@@ -1,0 +1,110 @@
+-- MariaDB's ODBC driver holds a whole result in memory, so a transfer reads in pages: key ranges inside one
+-- snapshot, or, where there is no key, ranges of a numbered copy in a temporary table on the server.
+local Select = require "tdetl.sql.select"
+local errors = require "tdetl.errors"
+local lists = require "tdetl.lists"
+local log = require "tdetl.log"
+local loop = require "tdetl.loop"
+local native = require "tdetl.native"
+local statement = require "tdetl.sql.statement"
+
+local paging = {}
+
+local FIRST_PAGE_ROWS, PAGE_BYTES = 16, 6 << 20
+local NUMBERED = "tdetl_numbered_rows"
+
+-- A key must come back as the value that it is, and compare as it sorts. Floats, ENUM and SET do not.
+local KEY_TYPES = lists.set { "tinyint", "smallint", "mediumint", "int", "bigint", "decimal", "char", "varchar", "binary", "varbinary", "date", "datetime", "timestamp" }
+
+---The columns of a unique key that can drive the pages.
+---@param session tdetl.Session
+---@param select tdetl.Select
+---@return string[]?
+local function find_key(session, select)
+  if not select.table or select.table.view or select:is_ordered_or_limited() then return nil end
+  local usable = {}
+  for _, row in ipairs(session:rows("SHOW COLUMNS FROM " .. select.table.sql)) do
+    usable[row[1]] = KEY_TYPES[row[2]:match("^%w+")] and row[3] == "NO"
+  end
+  local key = lists.find(session.dialect:indexes(session, select.table), function(index)
+    return index.unique and not lists.find(index.columns, function(name)
+      return not usable[name]
+    end)
+  end)
+  return key and key.columns
+end
+
+---Reads a table in key order. The key's columns follow the others, and no later stage sees them.
+---@param reader tdetl.DatabaseReader
+---@param stream tdetl.Stream
+---@param select tdetl.Select
+---@param key string[]
+local function read_pages(reader, stream, select, key)
+  local dialect = select.dialect
+  local references = lists.map(key, function(name)
+    return select.table.sql .. "." .. dialect:quote(name)
+  end)
+  local order = table.concat(references, ", ")
+  local key_columns = reader.session:describe(select:with({ list = order }):sql())
+  local columns = lists.join(reader.columns, key_columns)
+  select = select:with { list = (select.list or select.table.sql .. ".*") .. ", " .. order, order = order }
+
+  local page, rows = select, FIRST_PAGE_ROWS
+  while true do
+    local fed = reader:feed(stream, page:with { limit = rows }, columns, #columns)
+    if fed.rows < rows then return end
+    local last = table.move(fed.last_row, #reader.columns + 1, #columns, 1, {})
+    if lists.set(last)[native.null] then errors.data("a row's key (%s) cannot be read; read the table through a query", order) end
+    page = select:where(Select.beyond(references, last, ">"))
+    rows = math.max(1, math.min(rows * 8, rows * PAGE_BYTES // fed.bytes))
+  end
+end
+
+---Copies the rows to a temporary table that numbers them in order. Returns a SELECT of that table.
+---@param reader tdetl.DatabaseReader
+---@param select tdetl.Select
+---@return tdetl.Select
+local function number_rows(reader, select)
+  local session = reader.session
+  local list = table.concat(lists.map(reader.columns, function(_, index)
+    return "c" .. index
+  end), ", ")
+  -- The server ignores the order of a table expression that has no limit.
+  if select:is_ordered_or_limited() then select = select:with { limit = select.limit or math.maxinteger } end
+  -- At the default level, copying rows locks them against writers.
+  if not session.in_transaction and not select.lock then session:exec "SET TRANSACTION ISOLATION LEVEL READ COMMITTED" end
+  session:exec(statement.join(
+    ("CREATE TEMPORARY TABLE %s (tdetl_row BIGINT AUTO_INCREMENT PRIMARY KEY) ENGINE = MyISAM AS WITH tdetl_rows (%s) AS ("):format(NUMBERED, list),
+    select:sql(), ") SELECT * FROM tdetl_rows"))
+  return Select.new { dialect = select.dialect, table = { sql = NUMBERED }, list = list }
+end
+
+---@param reader tdetl.DatabaseReader
+---@param stream tdetl.Stream
+function paging.read(reader, stream)
+  local session, select = reader.session, reader.select
+  if select.limit and select.limit <= FIRST_PAGE_ROWS then return reader:feed(stream, select) end
+  local cleanup <close> = loop.cleanup()
+  local key = find_key(session, select)
+  if key and session.in_transaction then return read_pages(reader, stream, select, key) end
+  if key then
+    if not select.lock then session:exec "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ" end
+    return session:transaction(function()
+      read_pages(reader, stream, select, key)
+    end)
+  end
+
+  local ok, numbered = pcall(number_rows, reader, select)
+  if not ok then
+    local err = errors.from(numbered)
+    if err.interrupted or session.broken then error(err) end
+    log.warn("the driver will hold the whole result in memory, as the server made no temporary table for it: %s", err.message)
+    return reader:feed(stream, select)
+  end
+  cleanup:add(function()
+    if not session.broken then session:exec("DROP TEMPORARY TABLE " .. NUMBERED) end
+  end)
+  read_pages(reader, stream, numbered, { "tdetl_row" })
+end
+
+return paging

@@ -1,0 +1,180 @@
+-- PostgreSQL through psqlODBC. libpq.lua builds on this for tdetl.postgres.
+local generic = require "tdetl.dialect.generic"
+local lists = require "tdetl.lists"
+local native = require "tdetl.native"
+local statement = require "tdetl.sql.statement"
+
+---@class tdetl.PostgresqlDialect: tdetl.Dialect
+local postgresql = generic:extend {
+  name = "postgresql",
+  title = "PostgreSQL",
+  product = "^PostgreSQL",
+  driver_names = { "psqlodbc", "postgres" },
+  syntax = { escape_strings = true, dollar_quotes = true, nested_comments = true },
+  limit_style = "limit",
+  in_nothing = "= ANY('{}')",
+  not_in_nothing = "<> ALL('{}')",
+  failure_ends_transaction = true,
+  dirty_read = {}, -- readers never wait for writers here
+  odbc = { wide = false, times_as_text = true },
+}
+
+function postgresql:odbc_keywords(purpose)
+  return {
+    -- Without a cursor the driver holds the whole result. With Fetch=1 the size of our block decides.
+    UseDeclareFetch = purpose == "write" and "0" or "1",
+    Fetch = "1",
+    UseServerSidePrepare = "1",
+    Protocol = "7.4-0", -- no savepoint around each statement
+    NumericAs = "12", -- so that a numeric without a size is not reported as (28,6)
+    BoolsAsChar = "0",
+    LFConversion = "0",
+    ByteaAsLongVarBinary = "1",
+    UpdatableCursors = "0",
+    UnknownSizes = "1",
+  }
+end
+
+function postgresql:setup(session)
+  session:exec(table.concat({
+    "SET client_encoding = 'UTF8'",
+    "SET TIME ZONE 'UTC'",
+    "SET DateStyle = 'ISO'",
+    "SET extra_float_digits = 3",
+    "SET standard_conforming_strings = on",
+    "SET cursor_tuple_fraction = 1", -- we read all rows, so plan for that
+    -- Lets the server notice a client that was killed, and stop its query.
+    "SELECT set_config(name, '500', false) FROM pg_settings WHERE name = 'client_connection_check_interval' AND version() ~ 'linux'",
+    session.read_only and "SET default_transaction_read_only = on" or nil,
+  }, "; "))
+end
+
+local TYPES = {
+  bool = { kind = "boolean" },
+  int2 = { kind = "integer", bits = 16 },
+  int4 = { kind = "integer", bits = 32 },
+  int8 = { kind = "integer", bits = 64 },
+  float4 = { kind = "float", single = true },
+  float8 = { kind = "float" },
+  numeric = { kind = "decimal" },
+  money = { kind = "decimal", cast = "%s::numeric" }, -- its text follows the server's locale
+  text = { kind = "text" },
+  varchar = { kind = "text" },
+  name = { kind = "text" },
+  bpchar = { kind = "text", padded = true },
+  json = { kind = "text", flavor = "json" },
+  jsonb = { kind = "text", flavor = "json", cast = "%s::text" },
+  xml = { kind = "text", flavor = "xml", cast = "%s::text" },
+  uuid = { kind = "text", flavor = "uuid", length = 36, cast = "%s::text" },
+  interval = { kind = "text", flavor = "interval", cast = "%s::text" },
+  inet = { kind = "text", cast = "textin(inet_out(%s))" }, -- ::text would add /32
+  bytea = { kind = "binary" },
+  date = { kind = "date" },
+  time = { kind = "time" },
+  timetz = { kind = "timetz" },
+  timestamp = { kind = "timestamp" },
+  timestamptz = { kind = "timestamptz" },
+}
+
+---A type by its name in pg_type. All that are not listed have a text form.
+---@param name string?
+---@param size? integer the length or precision
+---@param scale? integer
+---@return tdetl.Type
+function postgresql:type_named(name, size, scale)
+  local t = lists.merge(TYPES[name] or { kind = "text", cast = "%s::text" })
+  if name == "numeric" and size and scale and scale <= size then
+    t.precision, t.scale = size, scale
+  elseif name == "varchar" or name == "bpchar" then
+    t.length = size
+  elseif t.kind:find("^time") then
+    t.scale = scale or 6
+  end
+  return t
+end
+
+local DRIVER_NAMES = {
+  ["timestamp without time zone"] = "timestamp", ["timestamp with time zone"] = "timestamptz",
+  ["time with time zone"] = "timetz", char = "bpchar", serial = "int4", bigserial = "int8", smallserial = "int2", oid = "int8",
+}
+local VARCHAR = 12
+
+function postgresql:column(raw)
+  local name = DRIVER_NAMES[raw.type_name] or raw.type_name
+  local sized = raw.size > 0 and not (name == "numeric" and raw.code == VARCHAR)
+  local column = self:odbc_column(self:type_named(name, sized and raw.size or nil, raw.digits >= 0 and raw.digits or nil), raw.name)
+  -- The driver turns infinity into some date, drops offsets and eras, and is slow about it too.
+  if column.kind:find("^time") or column.kind == "date" then column.cast = "%s::text" end
+  column.wire.native = column.kind == "integer" and raw.type_name ~= "oid"
+  column.unknown = name == "unknown" or nil
+  return column
+end
+
+---@param sql tdetl.Sql
+---@param count integer
+local function numbered_table(sql, count)
+  local numbers = {}
+  for index = 1, count do
+    numbers[index] = "c" .. index
+  end
+  return statement.join("(", sql, ") tdetl_query (" .. table.concat(numbers, ", ") .. ")")
+end
+
+function postgresql:project(sql, columns)
+  if #lists.pluck(columns, "cast") == 0 then return sql end
+  local list = lists.map(columns, function(column, index)
+    return (column.cast or "%s"):format("c" .. index)
+  end)
+  return statement.join("SELECT " .. table.concat(list, ", ") .. " FROM ", numbered_table(sql, #columns))
+end
+
+-- The driver calls most of the rarer types "unknown", so the server is asked for their names.
+function postgresql:describe(session, select)
+  local sql = select:sql()
+  local columns = session:describe(sql)
+  if #lists.pluck(columns, "unknown") == 0 then return columns end
+  local list = lists.map(columns, function(_, index)
+    return ("pg_typeof(c%d)::text"):format(index)
+  end)
+  local names = session:rows(statement.join("SELECT " .. table.concat(list, ", ") .. " FROM (SELECT 1) one LEFT JOIN (SELECT * FROM ",
+    numbered_table(sql, #columns), " LIMIT 0) nothing ON true"))[1]
+  return lists.map(columns, function(column, index)
+    return column.unknown and self:column { name = column.name, type_name = names[index], code = 0, size = 0, digits = -1, unsigned = false } or column
+  end)
+end
+
+function postgresql:list_tables(session, schema, name)
+  local rows = session:rows {
+    text = [[SELECT n.nspname::text, c.relname::text, c.relkind IN ('v', 'm'), c.reltuples::int8
+      FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace, (SELECT ?::text AS schema, ?::text AS name) wanted
+      WHERE c.relkind IN ('r', 'p', 'f', 'v', 'm')
+        AND coalesce(lower(c.relname) = lower(wanted.name), NOT c.relispartition AND n.nspname <> 'pg_catalog')
+        AND coalesce(lower(n.nspname) = lower(wanted.schema), pg_table_is_visible(c.oid))]],
+    values = { schema or native.null, name or native.null },
+  }
+  return lists.map(rows, function(row)
+    return { schema = row[1], name = row[2], view = row[3], rows = row[4] > 0 and row[4] or nil }
+  end)
+end
+
+function postgresql:indexes(session, info)
+  return self:group_indexes(session:rows {
+    text = [[SELECT i.indexrelid::regclass::text, i.indisunique::int, i.indisprimary::int, a.attname::text
+      FROM pg_index i JOIN pg_class c ON c.oid = i.indexrelid JOIN pg_am m ON m.oid = c.relam,
+        unnest(i.indkey::int2[]) WITH ORDINALITY k (number, place), pg_attribute a
+      WHERE i.indrelid = to_regclass(?::text) AND a.attrelid = i.indrelid AND a.attnum = k.number AND k.place <= i.indnkeyatts
+        AND i.indexprs IS NULL AND i.indpred IS NULL AND i.indisvalid AND m.amname = 'btree'
+      ORDER BY i.indexrelid, k.place]],
+    values = { info.sql },
+  })
+end
+
+local MISSING = lists.set { "42P01", "42703", "3F000", "42883" }
+
+function postgresql:explain(err)
+  generic.explain(self, err)
+  err.message = err.message:gsub("^ERROR: +", ""):gsub(";\n[^\n]*$", ""):gsub("\nDETAIL: +", ": ")
+  err.missing_object = MISSING[err.state]
+end
+
+return postgresql

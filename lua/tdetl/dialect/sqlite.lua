@@ -1,0 +1,112 @@
+-- SQLite, where a column's declared type is only a hint and an expression has none.
+local generic = require "tdetl.dialect.generic"
+local lists = require "tdetl.lists"
+local native = require "tdetl.native"
+local statement = require "tdetl.sql.statement"
+
+---@class tdetl.SqliteDialect: tdetl.Dialect
+local sqlite = generic:extend {
+  name = "sqlite",
+  title = "SQLite",
+  product = "^SQLite",
+  driver_names = { "sqlite" },
+  syntax = { backticks = true, brackets = true },
+  limit_style = "limit",
+  in_nothing = "IN ()",
+  not_in_nothing = "NOT IN ()",
+  dirty_read = { "PRAGMA read_uncommitted = 1", "PRAGMA read_uncommitted = 0" },
+  odbc = { wide = false },
+}
+
+-- The first pattern that the declared type matches gives the kind.
+local KINDS = {
+  { "^BOOL", "boolean" }, { "^INTERVAL", "text" }, { "^DEC", "decimal" }, { "^NUM", "decimal" },
+  { "^TIMESTAMPTZ", "timestamptz" }, { "^TIMESTAMP.* WITH TIME ZONE", "timestamptz" }, { "^TIMESTAMP", "timestamp" },
+  { "^DATETIME", "timestamp" }, { "^TIMETZ", "timetz" }, { "^TIME", "time" }, { "^DATE", "date" },
+  { "INT", "integer" }, { "CHAR", "text" }, { "CLOB", "text" }, { "TEXT", "text" }, { "BLOB", "binary" }, { "BINARY", "binary" },
+  { "REAL", "float" }, { "FLOA", "float" }, { "DOUB", "float" },
+}
+
+---Lengths and integer sizes are left out, as SQLite does not hold values to them.
+---@param declared string
+---@return tdetl.Type?
+function sqlite:type_declared(declared)
+  local match = lists.find(KINDS, function(entry)
+    return declared:upper():find(entry[1])
+  end)
+  if not match then return nil end
+  local size, scale = declared:match("%(%s*(%d+)%s*,?%s*(%d*)%s*%)")
+  local t = { kind = match[2] }
+  if t.kind == "decimal" and size then
+    t.precision, t.scale = math.tointeger(size), math.tointeger(scale) or 0
+  elseif t.kind:find("^time") and size then
+    t.scale = math.min(math.tointeger(size) --[[@as integer]], 9)
+  end
+  return t
+end
+
+function sqlite:column(raw)
+  local t = self:type_declared(raw.type_name)
+  return lists.merge(t or { kind = "text" }, { name = raw.name, wire = { dynamic = not t } })
+end
+
+-- One bit for each storage class that occurs, and one for an integer that no double holds.
+local CLASSES = [[max(typeof(@) = 'integer') + 2 * max(typeof(@) = 'real') + 4 * max(typeof(@) = 'text')
+  + 8 * max(typeof(@) = 'blob') + 16 * max(typeof(@) = 'integer' AND @ NOT BETWEEN -9007199254740992 AND 9007199254740992)]]
+
+local function kind_holding(classes)
+  if classes & 8 ~= 0 then return "binary" end
+  if classes & 4 ~= 0 or classes == 0 then return "text" end
+  if classes & 2 == 0 then return "integer" end
+  return classes & 16 ~= 0 and "decimal" or "float"
+end
+
+-- A column without a declared type gets the kind that holds all its values, which takes a pass over them.
+function sqlite:describe(session, select)
+  local sql = select:sql()
+  local columns, numbered, probes, untyped = session:describe(sql), {}, {}, {}
+  for index, column in ipairs(columns) do
+    numbered[index] = "c" .. index
+    if column.wire.dynamic then
+      untyped[#untyped + 1], probes[#probes + 1] = column, CLASSES:gsub("@", numbered[index])
+    end
+  end
+  if #untyped == 0 then return columns end
+  local classes = session:rows(statement.join(("WITH tdetl_rows (%s) AS ("):format(table.concat(numbered, ", ")), sql,
+    (") SELECT %s FROM tdetl_rows"):format(table.concat(probes, ", "))))[1]
+  for index, column in ipairs(untyped) do
+    column.kind, column.wire = kind_holding(classes[index] or 0), {}
+  end
+  return columns
+end
+
+function sqlite:list_tables(session, schema, name)
+  local rows = session:rows {
+    text = [[SELECT schema, name, type = 'view' FROM pragma_table_list
+      WHERE coalesce(schema = ? COLLATE NOCASE, true) AND coalesce(name = ? COLLATE NOCASE, name NOT GLOB 'sqlite_*')
+        AND type <> 'shadow' ORDER BY schema <> 'temp', schema <> 'main']],
+    values = { schema or native.null, name or native.null },
+  }
+  return lists.map(name and { rows[1] } or rows, function(row)
+    return { schema = row[1], name = row[2], view = row[3] == 1 }
+  end)
+end
+
+function sqlite:indexes(session, info)
+  local place = { info.name, info.schema or native.null }
+  return self:group_indexes(session:rows {
+    text = [[SELECT 'primary', 1, 1, name, pk FROM pragma_table_info(?, ?) WHERE pk > 0
+      UNION ALL SELECT i.name, i."unique", 0, c.name, c.seqno FROM pragma_index_list(?, ?) i, pragma_index_info(i.name) c
+      WHERE i.origin <> 'pk' AND NOT i.partial AND NOT EXISTS (SELECT 1 FROM pragma_index_info(i.name) WHERE name IS NULL)
+      ORDER BY 1, 5]],
+    values = lists.join(place, place),
+  })
+end
+
+local BUSY = 5
+
+function sqlite:explain(err)
+  err.passing, err.missing_object = err.code == BUSY, err.message:find("^no such") ~= nil or err.message:find("^unable to open") ~= nil
+end
+
+return sqlite

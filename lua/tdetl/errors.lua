@@ -1,0 +1,100 @@
+-- Errors that carry an exit code and the recipe's line.
+local errors = {}
+
+errors.FAILED, errors.USAGE, errors.DATA, errors.LOCKED = 1, 2, 3, 75
+
+---@class tdetl.Error
+---@field exit_code integer
+---@field message string
+---@field where? string the recipe's file and line
+---@field code? integer the database's own number
+---@field state? string SQLSTATE
+---@field passing? boolean trying again may help
+---@field missing_object? boolean a table, column or file does not exist
+---@field interrupted? boolean
+local Error = {}
+
+function Error:__tostring()
+  return self.where and self.where .. ": " .. self.message or self.message
+end
+
+function Error.__concat(left, right)
+  return tostring(left) .. tostring(right)
+end
+
+-- Recipes treat errors as strings, so `err:find(...)` works.
+function Error.__index(_, key)
+  local method = string[key]
+  return method and function(self, ...)
+    return method(tostring(self), ...)
+  end
+end
+
+---The innermost place on the stack that is outside tdetl's own library.
+---@return string?
+function errors.where()
+  for level = 2, 200 do
+    local at = debug.getinfo(level, "Sl")
+    if not at then return nil end
+    if at.currentline > 0 and not at.source:find("^@tdetl/") then
+      return (at.source:match("^@(.*)") or at.short_src) .. ":" .. at.currentline
+    end
+  end
+end
+
+---@param exit_code integer
+---@param format string
+---@return tdetl.Error
+function errors.new(exit_code, format, ...)
+  local message = select("#", ...) > 0 and format:format(...) or format
+  return setmetatable({ exit_code = exit_code, message = message, where = errors.where() }, Error)
+end
+
+---Something outside the recipe went wrong.
+---@param format string
+function errors.fail(format, ...)
+  error(errors.new(errors.FAILED, format, ...))
+end
+
+---The recipe or the command line is wrong.
+---@param format string
+function errors.usage(format, ...)
+  error(errors.new(errors.USAGE, format, ...))
+end
+
+---The rows did not pass a check.
+---@param format string
+function errors.data(format, ...)
+  error(errors.new(errors.DATA, format, ...))
+end
+
+local MISTAKES = { ": attempt to ", ": bad argument #", ": module '.-' not found", "^error loading module" }
+
+---Any raised value as an Error.
+---@param raised any
+---@return tdetl.Error
+function errors.from(raised)
+  if getmetatable(raised) == Error then return raised end
+  local text = tostring(type(raised) == "table" and raised.message or raised)
+  local where, message = text:match("^([^\n]-:%d+): (.*)")
+  local exit_code = errors.FAILED
+  for _, pattern in ipairs(MISTAKES) do
+    if text:find(pattern) and not text:find("^tdetl/") then exit_code = errors.USAGE end
+  end
+  return setmetatable({ exit_code = exit_code, message = message or text, where = where }, Error)
+end
+
+---Calls `body`, and gives an error without a place of its own, or a mistake of any place, this one.
+---@generic T
+---@param where string?
+---@param body fun(): T
+---@return T
+function errors.at(where, body)
+  local ok, result = pcall(body)
+  if ok then return result end
+  local err = errors.from(result)
+  if err.exit_code == errors.USAGE or not err.where then err.where = where or err.where end
+  error(err)
+end
+
+return errors

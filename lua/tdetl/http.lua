@@ -1,0 +1,152 @@
+-- HTTP requests, with one policy for trying again.
+local display = require "tdetl.display"
+local errors = require "tdetl.errors"
+local lists = require "tdetl.lists"
+local log = require "tdetl.log"
+local loop = require "tdetl.loop"
+local native = require "tdetl.native"
+local secret = require "tdetl.secret"
+
+local http = {}
+
+local LONGEST_PAUSE, MOST_REDIRECTS, REPLY_LIMIT = 60, 5, 256 << 20
+
+---The options of every service that is reached over HTTP.
+http.OPTIONS = {
+  retries = { "integer", default = 7, min = 0 },
+  retry_wait = { "number", default = 0.5, min = 0 },
+  connect_timeout = { "number", default = 15, min = 0 },
+  socket_timeout = { "number", default = 60, min = 0 },
+  proxy = { "string|secret" },
+  ca_file = { "string" },
+}
+
+---@class tdetl.HttpRequest
+---@field url string
+---@field method? string
+---@field headers? table<string, string|tdetl.Secret>
+---@field body? string
+---@field file? { fd: integer, size: integer } a body that is read from a file
+---@field retries integer
+---@field retry_wait number the longest first pause; each later one may be twice as long
+---@field connect_timeout number
+---@field socket_timeout number
+---@field proxy? string|tdetl.Secret
+---@field ca_file? string
+---@field took_effect? fun(): boolean for a request that must not happen twice: asked after any failure
+
+---@class tdetl.HttpReply
+---@field status integer
+---@field headers table<string, string> by lower-case name
+---@field body string
+
+---@param text any
+---@return string
+function http.escape(text)
+  return (tostring(secret.reveal(text)):gsub("[^%w_%-~]", function(byte)
+    return ("%%%02X"):format(byte:byte())
+  end))
+end
+
+---Encodes a query string or a form.
+---@param fields table<string, any>
+---@return string
+function http.form(fields)
+  return table.concat(lists.map(lists.sorted_keys(fields), function(key)
+    return http.escape(key) .. "=" .. http.escape(fields[key])
+  end), "&")
+end
+
+local function origin(url)
+  return url:lower():match("^https?://[^/?#]+")
+end
+
+---The URL without what may be private in it.
+---@param url string
+---@return string
+function http.label(url)
+  return (url:gsub("[?#].*", ""):gsub("//[^/]*@", "//"))
+end
+
+local function header_lines(headers)
+  headers = lists.merge({ ["User-Agent"] = "tdetl/" .. native.version }, headers)
+  return lists.map(lists.sorted_keys(headers), function(name)
+    local line = name .. ": " .. tostring(secret.reveal(headers[name]))
+    if line:find("[\0\r\n]") or not name:find("^[%w_%-]+$") then errors.usage("the HTTP header %q has a line break or a bad name", name) end
+    return line
+  end)
+end
+
+---@param request tdetl.HttpRequest
+---@return tdetl.HttpReply?, tdetl.native.Failure?
+local function send(request, url)
+  local ok, status, header_text, body = loop.await(native.http {
+    method = request.method or "GET",
+    url = url,
+    headers = header_lines(request.headers),
+    body = request.body,
+    body_fd = request.file and request.file.fd,
+    body_size = request.file and request.file.size,
+    proxy = secret.reveal(request.proxy),
+    ca_file = request.ca_file or os.getenv "SSL_CERT_FILE" or os.getenv "CURL_CA_BUNDLE",
+    connect_timeout = math.ceil(request.connect_timeout),
+    stall_timeout = math.ceil(request.socket_timeout),
+    reply_limit = REPLY_LIMIT,
+  })
+  if not ok then return nil, status end
+  local headers = {}
+  for name, value in header_text:gmatch("\n([%w_%-]+): *([^\r\n]*)") do
+    headers[name:lower()] = value
+  end
+  return { status = status, headers = headers, body = body }
+end
+
+local REDIRECTS = lists.set { 301, 302, 307, 308 }
+
+---Follows redirects within the same origin only, so that no other host is sent the credentials.
+local function send_following(request)
+  local url = request.url
+  local reply, failure = send(request, url)
+  for _ = 1, MOST_REDIRECTS do
+    local location = reply and REDIRECTS[reply.status] and reply.headers.location
+    if not location then break end
+    url = location:find("^/[^/]") and origin(url) .. location or location
+    if origin(url) ~= origin(request.url) then
+      errors.fail("%s redirects to %s, another host; if you trust it, use that address", http.label(request.url), http.label(url))
+    end
+    reply, failure = send(request, url)
+  end
+  return reply, failure
+end
+
+---@param reply? tdetl.HttpReply
+local function asked_pause(reply)
+  local asked = reply and reply.headers["retry-after"]
+  if not asked then return 0 end
+  return tonumber(asked) or (native.http_date(asked) or 0) - os.time()
+end
+
+---Sends a request, and again after a 429, a 5xx or a broken connection. Returns the last reply of any status,
+---or nil when `took_effect` said that a failed request had worked.
+---@param request tdetl.HttpRequest
+---@return tdetl.HttpReply?
+function http.request(request)
+  if not origin(request.url) then errors.usage("the URL must start with http:// or https://") end
+  local label = (request.method or "GET") .. " " .. http.label(request.url)
+  for attempt = 0, math.huge do
+    local reply, failure = send_following(request)
+    log.debug("%s: %s", label, reply and reply.status or failure and failure.message)
+    if reply and reply.status < 300 then return reply end
+    if request.took_effect and request.took_effect() then return nil end
+    local passing = reply and (reply.status == 429 or reply.status >= 500) or failure and failure.state == "retry"
+    local pause = math.max(math.random() * math.min(request.retry_wait * 2 ^ attempt, LONGEST_PAUSE), asked_pause(reply))
+    if not passing or attempt >= request.retries or pause > request.retries * LONGEST_PAUSE or loop.interruption() then
+      if failure then errors.fail("%s failed%s: %s", label, attempt > 0 and (" %d times"):format(attempt + 1) or "", failure.message) end
+      return reply
+    end
+    log.warn("%s: %s; trying again in %s", label, reply and "HTTP " .. reply.status or failure and failure.message, display.duration(pause))
+    loop.sleep(pause)
+  end
+end
+
+return http

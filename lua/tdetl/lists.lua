@@ -1,0 +1,101 @@
+-- Small helpers for lists and records.
+local lists = {}
+
+---@generic T, U
+---@param list T[]
+---@param change fun(item: T, index: integer): U? nil leaves the item out
+---@return U[]
+function lists.map(list, change)
+  local result = {}
+  for index, item in ipairs(list) do
+    result[#result + 1] = change(item, index)
+  end
+  return result
+end
+
+---@generic T
+---@param list T[]
+---@param test fun(item: T): any
+---@return T[]
+function lists.filter(list, test)
+  return lists.map(list, function(item)
+    return test(item) and item or nil
+  end)
+end
+
+---@generic T
+---@param list T[]
+---@param test fun(item: T): any
+---@return T?, integer?
+function lists.find(list, test)
+  for index, item in ipairs(list) do
+    if test(item) then return item, index end
+  end
+end
+
+---@param list table[]
+---@param key any
+---@return any[]
+function lists.pluck(list, key)
+  return lists.map(list, function(item)
+    return item[key]
+  end)
+end
+
+---@generic T
+---@param ... T[]?
+---@return T[]
+function lists.join(...)
+  local result = {}
+  for index = 1, select("#", ...) do
+    local list = select(index, ...) or {}
+    table.move(list, 1, #list, #result + 1, result)
+  end
+  return result
+end
+
+---@param list any[]
+---@return table<any, true>
+function lists.set(list)
+  local set = {}
+  for _, item in ipairs(list) do
+    set[item] = true
+  end
+  return set
+end
+
+---@param record table
+---@return any[]
+function lists.sorted_keys(record)
+  local keys = {}
+  for key in pairs(record) do
+    keys[#keys + 1] = key
+  end
+  table.sort(keys, function(a, b)
+    return tostring(a) < tostring(b)
+  end)
+  return keys
+end
+
+---A new record with the fields of all the given ones; later ones win.
+---@param ... table?
+---@return any
+function lists.merge(...)
+  local result = {}
+  for index = 1, select("#", ...) do
+    for key, value in pairs(select(index, ...) or {}) do
+      result[key] = value
+    end
+  end
+  return result
+end
+
+---A list as it is, and anything else as a list of one.
+---@param value any
+---@return any[]?
+function lists.of(value)
+  if value == nil or (type(value) == "table" and not getmetatable(value)) then return value end
+  return { value }
+end
+
+return lists

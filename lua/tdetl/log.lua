@@ -1,0 +1,68 @@
+-- Messages and the progress line, on standard error, with secrets masked.
+local secret = require "tdetl.secret"
+local uv = require "luv"
+
+local log = {}
+
+local RANK = { debug = 1, info = 2, warn = 3, error = 4 }
+local PREFIX = { debug = "debug: ", info = "", warn = "warning: ", error = "error: " }
+
+log.level = "info"
+log.results_reserved = false -- standard output is kept for one JSON document
+log.on_terminal = uv.guess_handle(2) == "tty" and os.getenv "TERM" ~= "dumb"
+
+local status_shown = false
+
+---Takes the progress line off the screen, before anything else is printed.
+function log.clear_status()
+  if status_shown then io.stderr:write("\r\27[K") end
+  status_shown = false
+end
+
+---Shows a line that the next one overwrites. Only for a terminal.
+---@param text string
+function log.status(text)
+  if RANK[log.level] > RANK.info then return end
+  -- With wrapping off, a long line cannot push its own start out of reach.
+  io.stderr:write("\r\27[?7l" .. secret.mask(text) .. "\27[K\27[?7h")
+  status_shown = true
+end
+
+local function write(level, format, ...)
+  if RANK[level] < RANK[log.level] then return end
+  local text = secret.mask(select("#", ...) > 0 and format:format(...) or tostring(format))
+  log.clear_status()
+  -- Text from a server must not steer the terminal, or pass for a line of our own.
+  io.stderr:write(PREFIX[level] .. text:gsub("\r\n?", "\n"):gsub("[\0-\8\11-\31\127]", "?"):gsub("\n", "\n  ") .. "\n")
+end
+
+---@param format string
+function log.debug(format, ...)
+  write("debug", format, ...)
+end
+
+---@param format string
+function log.info(format, ...)
+  write("info", format, ...)
+end
+
+---@param format string
+function log.warn(format, ...)
+  write("warn", format, ...)
+end
+
+---@param format string
+function log.error(format, ...)
+  write("error", format, ...)
+end
+
+---Prints a line of results, on standard output.
+---@param format string
+function log.result(format, ...)
+  log.clear_status()
+  local out = log.results_reserved and io.stderr or io.stdout
+  out:write(secret.mask(select("#", ...) > 0 and format:format(...) or format), "\n")
+  out:flush()
+end
+
+return log

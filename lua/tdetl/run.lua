@@ -1,0 +1,56 @@
+-- This run of a recipe, and the names that mark what it creates.
+local native = require "tdetl.native"
+local uv = require "luv"
+
+local run = {}
+
+-- A run on another machine cannot be asked whether it lives, so its leftovers stay this long.
+local LONGEST_RUN = 7 * 24 * 3600
+
+---@param bytes string
+---@return string
+function run.hex(bytes)
+  return (bytes:gsub(".", function(byte)
+    return ("%02x"):format(byte:byte())
+  end))
+end
+
+---@param size integer
+local function random_hex(size)
+  return run.hex(assert(uv.random(size, 0)) --[[@as string]])
+end
+
+run.started = os.time()
+run.id = os.date("!%Y%m%d_%H%M%S_", run.started) .. random_hex(3)
+
+---Stands for this boot of this machine and its process namespace: the place where our process ids mean something.
+local function machine()
+  local file <close> = io.open("/proc/sys/kernel/random/boot_id")
+  local identity = (file and file:read("a") or random_hex(16)) .. (uv.fs_readlink("/proc/self/ns/pid") or "")
+  return run.hex(native.sha256(identity):sub(1, 5))
+end
+local MACHINE = machine()
+
+---A fresh name for a table or upload, which says who made it and when.
+---@return string
+function run.new_name()
+  return ("tdetl_%s_%d_%d_%s"):format(MACHINE, math.tointeger(uv.os_getpid()), os.time(), random_hex(3))
+end
+
+local function is_alive(pid)
+  if select(3, uv.kill(tonumber(pid), 0)) == "ESRCH" then return false end
+  local status <close> = io.open(("/proc/%s/stat"):format(pid))
+  return not (status and status:read("a") or ""):find("%) Z ") -- killed, and not yet collected by its parent
+end
+
+---Whether this is a name from `new_name` whose run is known to be over.
+---@param name string
+---@return boolean
+function run.is_leftover(name)
+  local owner, pid, time = name:lower():match("^tdetl_(%x+)_(%d+)_(%d+)_%x+$")
+  if not owner then return false end
+  if owner == MACHINE then return not is_alive(pid) end
+  return os.time() - tonumber(time) > LONGEST_RUN
+end
+
+return run

@@ -1,0 +1,62 @@
+-- Writes a file that appears whole or not at all, or standard output.
+local errors = require "tdetl.errors"
+local lists = require "tdetl.lists"
+local log = require "tdetl.log"
+local loop = require "tdetl.loop"
+local native = require "tdetl.native"
+local uv = require "luv"
+
+local GZIP_TRAILER = 10
+
+---@class tdetl.FileWriter: tdetl.Writer
+---@field path string
+---@field encoding table
+local FileWriter = {}
+FileWriter.__index = FileWriter
+
+local function check_place(path)
+  if path == "-" then
+    if log.results_reserved then errors.usage("--json needs standard output for its result; write the rows to a file") end
+    return
+  end
+  local folder = path:match("^(.*/)") or "."
+  if not uv.fs_stat(folder) then errors.fail("cannot write to %s: the folder %s does not exist; create it first", path, folder) end
+  if (uv.fs_stat(path) or {}).type == "directory" then errors.usage("cannot write to %s: it is a folder", path) end
+end
+
+---@param file tdetl.File
+---@param columns tdetl.Column[]
+---@return tdetl.FileWriter
+function FileWriter.new(file, columns)
+  local mapping = lists.map(columns, function(column)
+    return { from = column, to = column }
+  end)
+  return setmetatable({ path = file.path, mapping = mapping, encoding = lists.merge(file.settings, { columns = columns }) }, FileWriter)
+end
+
+function FileWriter:open(plan)
+  local encoding = self.encoding
+  check_place(self.path)
+  log.clear_status()
+  plan:add(native.encoder(encoding))
+  local preamble = encoding.format == "csv" and encoding.header and native.csv_header(encoding) or ""
+  self.stage = plan:add(loop.run(native.open_file { path = self.path, gzip = encoding.gzip, preamble = preamble }))
+end
+
+-- A file that holds no more than its header has no rows to lose.
+function FileWriter:has_rows()
+  local existing = self.path ~= "-" and uv.fs_stat(self.path)
+  if not existing or existing.type ~= "file" then return false end
+  return existing.size > select(2, native.written(self.stage)) + (self.encoding.gzip and GZIP_TRAILER or 0)
+end
+
+function FileWriter:confirm()
+  loop.run(native.finish_file(self.stage))
+  return (native.written(self.stage))
+end
+
+function FileWriter:commit()
+  loop.shield(loop.run, native.publish_file(self.stage))
+end
+
+return FileWriter

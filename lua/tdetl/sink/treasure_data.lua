@@ -1,0 +1,156 @@
+-- Loads a Treasure Data table by bulk import. A replace loads a staging table and renames it.
+local BulkImport = require "tdetl.treasure_data.bulk_import"
+local errors = require "tdetl.errors"
+local json = require "tdetl.json"
+local lists = require "tdetl.lists"
+local log = require "tdetl.log"
+local loop = require "tdetl.loop"
+local native = require "tdetl.native"
+local run = require "tdetl.run"
+local schema = require "tdetl.treasure_data.schema"
+
+-- A failed run should end soon, and the next one removes what this one could not.
+local CLEANUP_RETRIES = 2
+
+---@class tdetl.TreasureDataWriter: tdetl.Writer
+---@field target tdetl.TreasureDataTable
+---@field api tdetl.TreasureDataApi
+---@field job tdetl.Job
+---@field existing? table the target as the service shows it
+---@field kept any[][] the schema's entries
+---@field added any[][]
+---@field import tdetl.BulkImport
+---@field staging? string
+local Writer = {}
+Writer.__index = Writer
+
+---@param target tdetl.TreasureDataTable
+---@param api tdetl.TreasureDataApi
+---@param job tdetl.Job
+---@param plan tdetl.Plan
+---@return tdetl.TreasureDataWriter
+function Writer.new(target, api, job, plan)
+  local self = setmetatable({ target = target, api = api, job = job }, Writer)
+  self.existing = api:show_table(target.database, target.name)
+  if not self.existing and not target.settings.create then errors.fail("Treasure Data has no table %s, and create is false", target.label) end
+  if self.existing and self.existing.delete_protected and job.mode == "replace" then
+    errors.fail("%s is protected against deletion in Treasure Data, so it cannot be replaced", target.label)
+  end
+  self.mapping, self.kept, self.added = schema.plan(plan, self.existing, target.settings)
+  return self
+end
+
+---Removes the bulk imports and staging tables that dead runs left in this database.
+---@param self tdetl.TreasureDataWriter
+local function remove_leftovers(self)
+  local api, database = self.api, self.target.database
+  for _, state in ipairs(api:call("GET", "bulk_import/list", {}).bulk_imports or {}) do
+    local here = state.database == database or state.database == native.null
+    if here and run.is_leftover(state.name) and state.status ~= "committing" then BulkImport.named(api, state.name):delete() end
+  end
+  for _, listed in ipairs(api:call("GET", "table/list", { database }).tables or {}) do
+    if run.is_leftover(listed.name) then api:delete_table(database, listed.name) end
+  end
+end
+
+---@param self tdetl.TreasureDataWriter
+local function create_staging(self)
+  local old, database = self.existing or {}, self.target.database
+  self.staging = run.new_name()
+  self.job.cleanup:add(function()
+    if self.staging then self.api:delete_table(database, self.staging, CLEANUP_RETRIES) end
+  end)
+  self.api:create_table(database, self.staging, {
+    schema = #self.kept > 0 and json.encode(self.kept) or nil,
+    expire_days = old.expire_days,
+    include_v = old.include_v,
+    description = old.description,
+  })
+end
+
+function Writer:open(plan)
+  local api, target = self.api, self.target
+  if self.job.mode == "replace" then
+    create_staging(self)
+  elseif not self.existing then
+    api:create_table(target.database, target.name)
+  end
+  self.import = BulkImport.named(api, run.new_name())
+  self.job.cleanup:add(function()
+    if not self.import.committing then return self.import:delete(CLEANUP_RETRIES) end
+    log.warn("Treasure Data may still commit bulk import %s; look at its status before loading these rows again", self.import.name)
+  end)
+  self.import:create(target.database, self.staging or target.name)
+  plan:add(native.encoder { format = "msgpack", gzip = true, style = "plain", columns = lists.pluck(self.mapping, "to") })
+  self.stage = plan:add(native.part_writer(api.settings.part_size, 2))
+end
+
+function Writer:helpers(stream)
+  local function upload()
+    while true do
+      local part = loop.wait(function()
+        return native.take_part(self.stage) or stream.finished
+      end)
+      if part == true then return end
+      local ok, err = pcall(self.import.upload, self.import, part)
+      native.close_part(part)
+      if not ok then error(err, 0) end
+    end
+  end
+  local function tidy()
+    local ok, err = pcall(remove_leftovers, self)
+    if not ok and errors.from(err).interrupted then error(err, 0) end
+    if not ok then log.warn("could not look for what earlier runs left behind: %s", errors.from(err).message) end
+  end
+  local helpers = { tidy }
+  for index = 1, self.api.settings.upload_concurrency do
+    helpers[index + 1] = upload
+  end
+  return helpers
+end
+
+function Writer:flush()
+  loop.run(native.finish_parts(self.stage))
+end
+
+-- The table's count may lag behind a commit.
+function Writer:has_rows()
+  if not self.existing then return false end
+  local target = self.target
+  return self.existing.count > 0 or #self.api:call("GET", "table/tail", { target.database, target.name }, { params = { count = 1, format = "json" } }) > 0
+end
+
+function Writer:confirm()
+  local sent = native.written(self.stage)
+  return sent > 0 and self.import:perform(sent, self.target.settings.pool_name) or 0
+end
+
+---@param self tdetl.TreasureDataWriter
+local function rename_staging(self)
+  local api, database, staging = self.api, self.target.database, self.staging --[[@as string]]
+  api:call("POST", "table/rename", { database, staging, self.target.name }, {
+    params = { overwrite = true },
+    took_effect = function()
+      return not api:show_table(database, staging)
+    end,
+  })
+  self.staging = nil
+end
+
+function Writer:commit()
+  -- Left to itself, the commit would guess the new columns' types from their values.
+  if #self.added > 0 then
+    self.api:call("POST", "table/append-schema", { self.target.database, self.staging or self.target.name }, { params = { schema = json.encode(self.added) } })
+  end
+  if self.import.parts > 0 then self.import:commit() end
+  if self.staging then loop.shield(rename_staging, self) end
+end
+
+function Writer:explain(show)
+  local target = self.target
+  if not self.existing then show("create the table " .. target.label) end
+  if self.existing and #self.added > 0 then show("add the columns " .. table.concat(lists.pluck(self.added, 1), ", ")) end
+  show(self.job.mode == "replace" and "bulk import into a staging table, then rename it to " .. target.name or "bulk import into " .. target.label)
+end
+
+return Writer

@@ -1,0 +1,83 @@
+-- Reads a table or a query into a transfer, on the recipe's own connection.
+local errors = require "tdetl.errors"
+local lists = require "tdetl.lists"
+local names = require "tdetl.names"
+local sessions = require "tdetl.db.sessions"
+
+---@class tdetl.DatabaseReader: tdetl.Reader
+---@field session tdetl.Session
+---@field select tdetl.Select
+---@field job tdetl.Job
+local DatabaseReader = {}
+DatabaseReader.__index = DatabaseReader
+
+---@param self tdetl.DatabaseReader
+local function allow_dirty_reads(self)
+  local session, dialect = self.session, self.session.dialect
+  if dialect.access_lock then return end
+  if not dialect.dirty_read then errors.usage('lock = "access" is not known to work on %s; leave it out', dialect.title) end
+  if #dialect.dirty_read == 0 then return end
+  session:exec(dialect.dirty_read[1])
+  self.job.cleanup:add(function()
+    if not session.broken then session:exec(dialect.dirty_read[2]) end
+  end)
+end
+
+---@param relation tdetl.Table|tdetl.Query
+---@param job tdetl.Job
+---@return tdetl.DatabaseReader
+function DatabaseReader.open(relation, job)
+  local session = sessions.acquire(relation.database, job.cleanup)
+  local self = setmetatable({ session = session, job = job, spare_slots = session.dialect.spare_slots }, DatabaseReader)
+  errors.at(relation.declared_at, function()
+    local select = relation:compile(session)
+    self.select = select
+    if select.lock then allow_dirty_reads(self) end
+    self.columns = session.dialect:describe(session, select)
+    if #self.columns == 0 then errors.usage("the query gives no columns") end
+    select.names = names.distinct(self.columns)
+    self.estimate = select.limit or (select.table and #select.conditions == 0 and select.table.rows or nil)
+  end)
+  return self
+end
+
+---@param count integer
+function DatabaseReader:limit(count)
+  self.select = self.select:with { limit = math.min(count, self.select.limit or count) }
+end
+
+function DatabaseReader:explain()
+  local sql = self.select:sql()
+  return sql.text, sql.values
+end
+
+---Streams the rows of one statement.
+---@param stream tdetl.Stream
+---@param select tdetl.Select
+---@param columns? tdetl.Column[]
+---@param remember? integer how many columns of the last row to return
+---@return tdetl.native.Fed
+function DatabaseReader:feed(stream, select, columns, remember)
+  local session, dialect = self.session, self.session.dialect
+  columns = columns or self.columns
+  return session:with_statement(dialect:for_transfer(select:sql(), columns), true, function()
+    session.handle:plan { columns = columns, most_rows = self.job.fetch_rows, refetch = dialect.refetch }
+    return stream:feed(session.handle, { most_rows = select.limit, remember = remember }, session)
+  end)
+end
+
+function DatabaseReader:read(stream)
+  local dialect = self.session.dialect
+  if dialect.read then return dialect:read(self, stream) end
+  self:feed(stream, self.select)
+end
+
+function DatabaseReader:key()
+  local info = self.select.table
+  local key = info and not info.view and lists.find(self.session.dialect:indexes(self.session, info), function(index)
+    return index.unique
+  end)
+  return key and key.columns or nil
+end
+
+return DatabaseReader

@@ -1,0 +1,193 @@
+-- The life cycle of every transfer: describe, plan, open, stream, verify, and commit or abort.
+local Plan = require "tdetl.transfer.plan"
+local Stream = require "tdetl.transfer.stream"
+local display = require "tdetl.display"
+local errors = require "tdetl.errors"
+local gate = require "tdetl.gate"
+local lists = require "tdetl.lists"
+local log = require "tdetl.log"
+local loop = require "tdetl.loop"
+local native = require "tdetl.native"
+local options = require "tdetl.options"
+local preview = require "tdetl.transfer.preview"
+
+local transfer = {}
+
+---@class tdetl.Source
+---@field label string
+---@field declared_at? string
+---@field open_reader fun(self, job: tdetl.Job): tdetl.Reader
+
+---@class tdetl.Reader
+---@field columns tdetl.Column[]
+---@field spare_slots? integer
+---@field estimate? integer of the rows
+---@field session? tdetl.Session
+---@field read fun(self, stream: tdetl.Stream)
+---@field limit fun(self, count: integer) makes `read` stop early
+---@field explain? fun(self): string, any[]?
+---@field key? fun(self): string[]?
+
+---@class tdetl.Sink
+---@field label string
+---@field modes string[] the first is the default
+---@field open_writer fun(self, job: tdetl.Job, plan: tdetl.Plan): tdetl.Writer plans, and changes nothing
+
+---@class tdetl.Writer Whatever must be undone on failure goes into the job's cleanup.
+---@field mapping { from: tdetl.Column, to: tdetl.Column }[]
+---@field stage? tdetl.native.Stage the one that counts what is written
+---@field session? tdetl.Session the one that the stage writes through
+---@field batch_bytes? integer
+---@field batches? integer
+---@field open fun(self, plan: tdetl.Plan) starts writing, and adds its stages
+---@field helpers? fun(self, stream: tdetl.Stream): function[] run beside the stream
+---@field flush? fun(self) is called after the last row
+---@field confirm fun(self): integer how many rows the target says it has been given
+---@field has_rows fun(self): boolean whether a replace would remove any
+---@field commit fun(self)
+---@field explain? fun(self, show: fun(text: string, values: any[]?))
+
+---@class tdetl.Filter
+---@field where? string
+---@field plan fun(self, plan: tdetl.Plan)
+
+---@class tdetl.TransferOptions
+---@field from tdetl.Source
+---@field to tdetl.Sink
+---@field mode? "append"|"replace"|"upsert"
+---@field filters? tdetl.Filter[]
+---@field allow_empty? boolean lets no rows replace a filled target
+---@field name? string the label in logs
+---@field fetch_rows? integer the most rows in one fetch; 10000 by default
+
+---@class tdetl.Job: tdetl.TransferOptions
+---@field name string
+---@field cleanup tdetl.Cleanup
+---@field stuck? boolean a thread may still be using the stages
+
+---@class tdetl.TransferResult
+---@field rows_read integer
+---@field rows_written integer
+---@field rows_filtered integer
+---@field rows_rejected integer
+---@field bytes integer
+---@field seconds number
+
+local check = options.define("tdetl.transfer", {
+  from = { "table", required = true },
+  to = { "table", required = true },
+  mode = { choices = { "append", "replace", "upsert" } },
+  filters = { "list", default = {} },
+  allow_empty = { "boolean", default = false },
+  name = { "string" },
+  fetch_rows = { "integer", default = 10000, min = 1, max = 1000000 },
+})
+
+---@return tdetl.Job
+local function make_job(given)
+  local job = check(given)
+  if not job.from.open_reader then errors.usage('from must be a source, such as db:table "name" or db:query "SELECT ..."') end
+  if not job.to.open_writer then errors.usage('to must be a sink, such as td:table "db.name" or tdetl.file "out.csv"') end
+  for index, filter in ipairs(job.filters) do
+    if type(filter) ~= "table" or not filter.plan then errors.usage("filter %d is not from tdetl.filters", index) end
+  end
+  job.mode = job.mode or job.to.modes[1]
+  if not lists.set(job.to.modes)[job.mode] then
+    errors.usage('%s cannot be written with mode = "%s"; it takes %s', job.to.label, job.mode, table.concat(job.to.modes, " or "))
+  end
+  job.name = job.name or job.from.label
+  return job
+end
+
+---Describes the source and plans the stages. Nothing is written yet.
+---@param job tdetl.Job
+---@return tdetl.Plan, tdetl.Reader, tdetl.Writer
+local function prepare(job)
+  local plan ---@type tdetl.Plan?
+  job.cleanup:add(function()
+    for _, stage in ipairs(plan and not job.stuck and plan.stages or {}) do
+      stage:close()
+    end
+  end)
+  local reader = job.from:open_reader(job)
+  plan = Plan.new(reader.columns, reader.spare_slots)
+  for _, filter in ipairs(job.filters) do
+    errors.at(filter.where, function()
+      filter:plan(plan)
+    end)
+  end
+  local writer = job.to:open_writer(job, plan)
+  plan:add(native.reject_limit(0))
+  return plan, reader, writer
+end
+
+---@param job tdetl.Job
+---@param counts tdetl.native.Counts
+---@param writer tdetl.Writer
+local function verify(job, counts, writer)
+  if counts.kept == 0 and job.mode == "replace" and not job.allow_empty and writer:has_rows() then
+    errors.data("the source gave no rows, so %s keeps the ones it has; set allow_empty = true to empty it", job.to.label)
+  end
+  local written = writer:confirm()
+  if counts.read ~= written + counts.filtered + counts.rejected then
+    errors.data("%d rows were read, but %d written, %d filtered and %d rejected; nothing was committed", counts.read, written, counts.filtered, counts.rejected)
+  end
+end
+
+---@param counts? tdetl.native.Counts
+---@return tdetl.TransferResult
+local function result_of(counts, bytes, seconds)
+  counts = counts or { read = 0, kept = 0, filtered = 0, rejected = 0 }
+  return { rows_read = counts.read, rows_written = counts.kept, rows_filtered = counts.filtered, rows_rejected = counts.rejected, bytes = bytes or 0, seconds = seconds or 0.0 }
+end
+
+---@param job tdetl.Job
+---@return tdetl.native.Counts, integer bytes
+local function move_rows(job)
+  local cleanup <close> = loop.cleanup()
+  job.cleanup = cleanup
+  local plan, reader, writer = prepare(job)
+  writer:open(plan)
+  local counts = Stream.run(job, plan, reader, writer)
+  for _, final_check in ipairs(plan.checks) do
+    final_check(counts)
+  end
+  verify(job, counts, writer)
+  if loop.interruption() then error(loop.interruption()) end
+  writer:commit()
+  return counts, writer.stage and select(2, native.written(writer.stage)) or 0
+end
+
+---@param job tdetl.Job
+---@param result tdetl.TransferResult
+local function report(job, result)
+  local parts = { display.plural(result.rows_written, "row") .. " written to " .. job.to.label }
+  if result.rows_filtered > 0 then parts[#parts + 1] = display.count(result.rows_filtered) .. " filtered" end
+  if result.rows_rejected > 0 then parts[#parts + 1] = display.count(result.rows_rejected) .. " rejected" end
+  log.info("%s: %s (%s, %s, %s rows/s)", job.name, table.concat(parts, ", "), display.bytes(result.bytes), display.duration(result.seconds), display.count(result.rows_read / result.seconds))
+end
+
+---Moves rows from a source to a sink, all or nothing.
+---@param given tdetl.TransferOptions
+---@return tdetl.TransferResult
+function transfer.run(given)
+  local job = gate.check(make_job, given)
+  local step = { kind = "transfer", label = ("%s -> %s (%s)"):format(job.name, job.to.label, job.mode), writes = true }
+  function step.preview()
+    local cleanup <close> = loop.cleanup()
+    job.cleanup = cleanup
+    preview.show(job, prepare(job))
+    return result_of()
+  end
+  return gate.step(step, function()
+    if loop.interruption() then error(loop.interruption()) end
+    local started = native.now()
+    local counts, bytes = move_rows(job)
+    local result = result_of(counts, bytes, native.now() - started)
+    step.details = lists.merge(result, { name = job.name })
+    report(job, result)
+    return result
+  end)
+end
+
+return transfer

@@ -1,0 +1,113 @@
+-- The rows on the move: runs a plan on the C pipeline, with a fiber for each thing that Lua does meanwhile.
+local Progress = require "tdetl.transfer.progress"
+local errors = require "tdetl.errors"
+local lists = require "tdetl.lists"
+local loop = require "tdetl.loop"
+local native = require "tdetl.native"
+local sessions = require "tdetl.db.sessions"
+
+-- Small enough to stay in a core's cache from stage to stage, and large enough to compress well.
+local BATCH_BYTES = 512 << 10
+-- One reader cannot keep more than this busy.
+local MOST_WORKERS = 6
+
+---@class tdetl.Stream
+---@field pipeline tdetl.native.Pipeline
+---@field writer table
+---@field finished boolean every row has passed every stage
+local Stream = {}
+Stream.__index = Stream
+
+---Raises a stage's failure.
+---@param failure tdetl.native.Failure
+function Stream:raise(failure)
+  if failure.bad_data then errors.data(failure.message) end
+  if self.writer.session then error(self.writer.session:error_from(failure)) end
+  errors.fail(failure.message)
+end
+
+---Reads a native source to its end.
+---@param source userdata
+---@param settings { most_rows?: integer, remember?: integer }
+---@param session? tdetl.Session the one that is being read
+---@return tdetl.native.Fed
+function Stream:feed(source, settings, session)
+  local ok, result = loop.await(self.pipeline:feed(source, settings), session)
+  if ok then return result end
+  if session and not self.pipeline:failure() then error(session:error_from(result)) end
+  self:raise(result)
+  return result
+end
+
+---@param self tdetl.Stream
+---@param plan tdetl.Plan
+local function run_visitors(self, plan)
+  while true do
+    local batch, stage = loop.wait(function()
+      if self.finished then return true end
+      return self.pipeline:claim()
+    end)
+    if not stage then return end
+    plan.visitors[stage](batch)
+    self.pipeline:release(batch)
+  end
+end
+
+---Shows progress, and notices a failure while the reader is still waiting for its server.
+---@param self tdetl.Stream
+---@param progress tdetl.Progress
+local function watch(self, progress)
+  loop.wait(function()
+    local failure = self.pipeline:failure()
+    -- Whoever cancelled the pipeline has the real error.
+    if failure and failure.message ~= "cancelled" then self:raise(failure) end
+    if self.writer.session then self.writer.session:check_stall() end
+    progress:update(self.pipeline:counts().read, self.writer.stage and select(2, native.written(self.writer.stage)) or 0)
+    return self.finished
+  end)
+end
+
+---@param job tdetl.Job
+---@param plan tdetl.Plan
+---@param reader tdetl.Reader
+---@param writer tdetl.Writer|{}
+---@return tdetl.native.Counts
+function Stream.run(job, plan, reader, writer)
+  local workers = math.min(native.cpu_count(), MOST_WORKERS) + 1 -- one may be waiting on a write
+  local pipeline, failure = native.pipeline {
+    stages = plan.stages,
+    slots = plan.slots,
+    workers = workers,
+    batches = writer.batches or 2 * workers + 2,
+    batch_bytes = writer.batch_bytes or BATCH_BYTES,
+  }
+  if failure then errors.fail(failure.message) end
+  local self = setmetatable({ pipeline = pipeline, writer = writer, finished = false }, Stream)
+  local cleanup <close> = loop.cleanup()
+  cleanup:add(function()
+    job.stuck = not loop.stop(self.pipeline:stop(), writer.session) or (reader.session and reader.session.stuck)
+    if not job.stuck then self.pipeline:close() end
+  end)
+  local progress <close> = Progress.start(job.name, reader.estimate)
+
+  local function read()
+    reader:read(self)
+    local drained, why = loop.await(self.pipeline:drain())
+    if not drained then self:raise(why) end
+    if writer.flush then writer:flush() end
+    self.finished = true
+  end
+  local function visit()
+    -- The reader holds the recipe's connection, so a query in a Lua filter needs another.
+    sessions.apart(function()
+      run_visitors(self, plan)
+    end)
+  end
+  local function observe()
+    watch(self, progress)
+  end
+  loop.together(lists.join({ read, observe }, { next(plan.visitors) and visit or nil }, writer.helpers and writer:helpers(self)))
+  return self.pipeline:counts()
+end
+
+return Stream

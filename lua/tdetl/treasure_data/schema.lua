@@ -1,0 +1,135 @@
+-- Maps a transfer's columns to those of a Treasure Data table, and picks its `time`.
+local add_time = require "tdetl.filter.add_time"
+local errors = require "tdetl.errors"
+local json = require "tdetl.json"
+local lists = require "tdetl.lists"
+local log = require "tdetl.log"
+local names = require "tdetl.names"
+local native = require "tdetl.native"
+local types = require "tdetl.types"
+
+local schema = {}
+
+local LATEST_TIME, MOST_COLUMNS, LONGEST_NAME = 253402300799, 4096, 128
+
+local TYPES = {
+  int = { kind = "integer", bits = 32 },
+  long = { kind = "integer" },
+  float = { kind = "float", single = true },
+  double = { kind = "float" },
+  string = { kind = "text" },
+}
+
+---@param column tdetl.Column
+---@return string
+local function type_for(column)
+  local digits = column.kind == "decimal" and column.precision or math.huge
+  if column.kind == "integer" or column.kind == "boolean" or (column.scale == 0 and digits <= 18) then return "long" end
+  return (column.kind == "float" or digits <= 15) and "double" or "string"
+end
+
+---@param name string
+---@return string
+local function legal_name(name)
+  local legal = name:lower():gsub("[^a-z0-9_]+", "_")
+  -- Names in other scripts would all become "_".
+  if not legal:find("%w") and utf8.len(name) then
+    legal = name:gsub(utf8.charpattern, function(character)
+      return character == "_" and "_" or ("u%04x"):format(utf8.codepoint(character))
+    end)
+  end
+  return (legal:gsub("^%f[%d]", "_"):gsub("^$", "_"):sub(1, LONGEST_NAME))
+end
+
+---@param existing any[][] entries of key, type and perhaps alias
+---@param name string
+local function find_entry(existing, name)
+  local function by(field, wanted, fold)
+    return lists.find(existing, function(entry)
+      return type(entry[field]) == "string" and (fold and entry[field]:lower() or entry[field]) == wanted
+    end)
+  end
+  local legal = legal_name(name)
+  return by(1, name) or by(1, name:lower(), true) or by(3, name:lower(), true) or by(1, legal, true) or by(3, legal, true)
+end
+
+---@param plan tdetl.Plan
+---@param chosen? string
+---@return tdetl.Column
+local function time_source(plan, chosen)
+  local column = chosen and plan:column(chosen, "time_column") or names.find(plan.columns, "time") or lists.find(plan.columns, function(candidate)
+    return candidate.kind:find("^timestamp")
+  end)
+  if not column then
+    errors.usage('Treasure Data needs a time for each row, and the source has no timestamp. Name a column with td:table(name, { time_column = "..." }), or add this to the transfer:\n'
+      .. 'filters = { tdetl.filters.add_time { from_value = { mode = "upload_time" }, to_column = { name = "time" } } },')
+  elseif not (types.is_dated(column) or types.is_whole(column)) then
+    errors.usage('column "%s" is %s, but Treasure Data\'s time needs a timestamp, a date or Unix seconds. Name another with time_column, or parse this one:\n'
+      .. 'filters = { tdetl.filters.add_time { from_column = { name = %q, timestamp_format = "%%Y-%%m-%%d %%H:%%M:%%S" }, to_column = { name = "time" } } },',
+      column.name, types.label(column), column.name)
+  end
+  return column --[[@as tdetl.Column]]
+end
+
+---@param plan tdetl.Plan
+---@param from tdetl.Column
+---@param unit string
+---@return tdetl.Column
+local function plan_time(plan, from, unit)
+  local seconds = plan:new_column({ kind = "integer" }, from.name)
+  plan:add(native.add_time { from = from, to = seconds, from_per_second = add_time.PER_SECOND[unit] })
+  local rules = { not_null = true, least = 0, most = LATEST_TIME, label = "Treasure Data's time: Unix seconds, from 1970 to the year 9999" }
+  return lists.merge(plan:convert(seconds, { kind = "integer" }, rules), { name = "time", native = "long" })
+end
+
+---Whether `time`, in whole seconds, says all that this column does.
+local function is_same_as_time(column, unit)
+  if column.derived then return true end
+  return types.is_whole(column) and unit == "sec" or types.is_dated(column) and column.scale == 0
+end
+
+---@param column tdetl.Column
+---@param entry any[]
+local function plan_column(plan, column, entry)
+  local target = TYPES[entry[2]]
+  if not target then errors.usage('column "%s" is %s in Treasure Data, which cannot be loaded; rename or drop it', entry[1], entry[2]) end
+  -- The encoder writes these as strings anyway.
+  local is_text = target.kind == "text" and (column.kind == "decimal" or types.is_temporal(column))
+  local converted = is_text and column or plan:convert(column, target, { base64 = true, label = entry[2] })
+  return lists.merge(converted, { name = entry[1], native = entry[2] })
+end
+
+---Adds the stages that give each column the table's type.
+---@param plan tdetl.Plan
+---@param existing_table? table as the service shows it
+---@param settings { time_column?: string, unix_timestamp_unit: string }
+---@return { from: tdetl.Column, to: tdetl.Column }[] mapping, any[][] existing, any[][] added
+function schema.plan(plan, existing_table, settings)
+  local existing = existing_table and existing_table.schema and json.decode(existing_table.schema) or {}
+  local time_from, unit = time_source(plan, settings.time_column), settings.unix_timestamp_unit
+  local mapping, added, taken = {}, {}, {}
+  for _, column in ipairs(plan.columns) do
+    local name = column.name
+    if not (column == time_from and name:lower() == "time" and is_same_as_time(column, unit)) then
+      if legal_name(name) == "time" or legal_name(name) == "v" then
+        name = names.unused(plan.columns, legal_name(name) .. "_")
+        log.warn('Treasure Data reserves the name "%s", so that column is stored as "%s"', column.name, name)
+      end
+      local entry = find_entry(existing, name)
+      if not entry then
+        entry = { legal_name(name), type_for(column) }
+        added[#added + 1] = entry
+      end
+      if taken[entry[1]] then
+        errors.usage('columns "%s" and "%s" would both be "%s" in Treasure Data; give one another name', taken[entry[1]], column.name, entry[1])
+      end
+      taken[entry[1]] = column.name
+      mapping[#mapping + 1] = { from = column, to = plan_column(plan, column, entry) }
+    end
+  end
+  if #existing + #added > MOST_COLUMNS then errors.usage("a Treasure Data table holds at most %d columns", MOST_COLUMNS) end
+  mapping[#mapping + 1] = { from = time_from, to = plan_time(plan, time_from, unit) }
+  return mapping, existing, added
+end
+
+return schema

@@ -1,0 +1,275 @@
+// Database connections. Every call that may wait returns a task.
+#include "bind/bind.h"
+#include "core/memory.h"
+#include "db/odbc/inventory.h"
+
+enum { FETCH_BUDGET = 256 << 10 };
+
+typedef struct {
+    db_connection *db;
+    db_settings settings;
+    db_statement statement;
+    batch batch; // the statement's values, or the rows that were fetched
+    bool execute, typed;
+    db_transaction_step step;
+    int64_t changed;
+} call;
+
+static void release_call(void *state) {
+    batch_free(&((call *)state)->batch);
+}
+
+static call *new_call(lua_State *L, const task_kind *what) {
+    db_connection *db = check_handle(L, 1, DATABASE_CLASS);
+    call *c = task_new(L, what);
+    c->db = db;
+    return c;
+}
+
+static call *new_statement_call(lua_State *L, const task_kind *what) {
+    call *c = new_call(L, what);
+    c->statement = (db_statement){option_string(L, 2, "text", ""), &c->batch, option_flag(L, 2, "catalog")};
+    lua_getfield(L, 2, "values");
+    read_value_list(L, lua_gettop(L), &c->batch);
+    lua_pop(L, 1);
+    return c;
+}
+
+static bool work_connect(void *state, failure *why) {
+    call *c = state;
+    return c->db->driver->connect(c->db, &c->settings, why);
+}
+
+static int push_product(lua_State *L, void *state) {
+    lua_pushstring(L, ((call *)state)->db->product);
+    lua_pushstring(L, ((call *)state)->db->quote);
+    return 2;
+}
+
+static int connection_connect(lua_State *L) {
+    static const task_kind what = {sizeof(call), work_connect, .results = push_product};
+    new_call(L, &what)->settings = (db_settings){.target = option_string(L, 2, "target", ""),
+                                                 .password = option_string(L, 2, "password", NULL),
+                                                 .ssl_mode = option_string(L, 2, "ssl_mode", NULL),
+                                                 .timeout = (int)option_integer(L, 2, "timeout", 0),
+                                                 .read_only = option_flag(L, 2, "read_only"),
+                                                 .wide = option_flag(L, 2, "wide"),
+                                                 .times_as_text = option_flag(L, 2, "times_as_text")};
+    return task_start(L);
+}
+
+static bool work_exec(void *state, failure *why) {
+    call *c = state;
+    db_enter(c->db);
+    return db_leave(c->db, c->db->driver->exec(c->db, &c->statement, &c->changed, why));
+}
+
+static int push_changed(lua_State *L, void *state) {
+    lua_pushinteger(L, ((call *)state)->changed);
+    return 1;
+}
+
+static int connection_exec(lua_State *L) {
+    static const task_kind what = {sizeof(call), work_exec, .results = push_changed, .release = release_call};
+    new_statement_call(L, &what);
+    return task_start(L);
+}
+
+static bool work_open(void *state, failure *why) {
+    call *c = state;
+    db_enter(c->db);
+    return db_leave(c->db, c->db->driver->open(c->db, &c->statement, c->execute, why));
+}
+
+static int push_columns(lua_State *L, void *state) {
+    const db_connection *db = ((call *)state)->db;
+    lua_createtable(L, (int)db->column_count, 0);
+    for (size_t i = 0; i < db->column_count; i++) {
+        const db_column *described = &db->columns[i];
+        lua_newtable(L);
+        set_string(L, "name", described->name);
+        set_string(L, "type_name", described->type_name);
+        set_integer(L, "code", described->code);
+        set_integer(L, "size", described->size);
+        set_integer(L, "digits", described->digits);
+        set_flag(L, "unsigned", described->is_unsigned);
+        lua_rawseti(L, -2, (lua_Integer)i + 1);
+    }
+    return 1;
+}
+
+static int connection_open(lua_State *L) {
+    static const task_kind what = {sizeof(call), work_open, .results = push_columns, .release = release_call};
+    bool execute = lua_toboolean(L, 3);
+    new_statement_call(L, &what)->execute = execute;
+    return task_start(L);
+}
+
+static db_field to_db_field(lua_State *L, int column_table) {
+    db_field f = {.field = to_field(L, column_table), .single = option_flag(L, column_table, "single"), .padded = option_flag(L, column_table, "padded")};
+    lua_getfield(L, column_table, "wire");
+    int wire = lua_gettop(L);
+    f.code = (int)option_integer(L, wire, "code", 0);
+    f.size = option_integer(L, wire, "size", 0);
+    f.width = (size_t)option_integer(L, wire, "width", 0);
+    f.native = option_flag(L, wire, "native");
+    f.dynamic = option_flag(L, wire, "dynamic");
+    lua_pop(L, 1);
+    return f;
+}
+
+static int connection_plan(lua_State *L) {
+    db_plan *plan = &((db_connection *)check_handle(L, 1, DATABASE_CLASS))->plan;
+    luaL_argcheck(L, !plan->fields, 1, "the statement has a plan already");
+    plan->most_rows = (size_t)option_integer(L, 2, "most_rows", 1000);
+    plan->most_bytes = (size_t)option_integer(L, 2, "most_bytes", 1 << 20);
+    plan->most_row_bytes = (size_t)option_integer(L, 2, "most_row_bytes", 0);
+    plan->refetch = option_flag(L, 2, "refetch");
+    plan->sql = option_copy(L, 2, "sql");
+    plan->row_sql = option_copy(L, 2, "row_sql");
+    lua_getfield(L, 2, "columns");
+    size_t count = lua_rawlen(L, -1);
+    plan->fields = memory_zeroed(count, sizeof *plan->fields);
+    for (; plan->field_count < count; plan->field_count++) {
+        lua_rawgeti(L, -1, (lua_Integer)plan->field_count + 1);
+        db_field *f = &plan->fields[plan->field_count];
+        *f = to_db_field(L, lua_gettop(L));
+        if (!plan->sql) f->field.slot = plan->field_count; // a source fills the first slots
+        lua_pop(L, 1);
+    }
+    return 0;
+}
+
+static bool work_fetch(void *state, failure *why) {
+    call *c = state;
+    batch_init(&c->batch, c->db->plan.field_count);
+    if (!c->db->source.read(&c->db->source, &c->batch, FETCH_BUDGET, why)) return false;
+    if (c->batch.rejection_count == 0) return true;
+    fail(why, "%s", c->batch.rejections[0].reason);
+    why->bad_data = true;
+    return false;
+}
+
+static int push_rows(lua_State *L, void *state) {
+    const call *c = state;
+    lua_createtable(L, (int)c->batch.rows, 0);
+    for (size_t row = 0; row < c->batch.rows; row++) {
+        lua_createtable(L, (int)c->batch.column_count, 0);
+        for (size_t i = 0; i < c->batch.column_count; i++) {
+            (c->typed ? push_typed_value : push_value)(L, &c->batch.columns[i], row);
+            lua_rawseti(L, -2, (lua_Integer)i + 1);
+        }
+        lua_rawseti(L, -2, (lua_Integer)row + 1);
+    }
+    return 1;
+}
+
+static int connection_fetch(lua_State *L) {
+    static const task_kind what = {sizeof(call), work_fetch, .results = push_rows, .release = release_call};
+    bool typed = lua_toboolean(L, 2);
+    new_call(L, &what)->typed = typed;
+    return task_start(L);
+}
+
+static bool work_finish(void *state, failure *why) {
+    (void)why;
+    db_connection *db = ((call *)state)->db;
+    db_enter(db);
+    db_finish(db);
+    return db_leave(db, true);
+}
+
+static int connection_finish(lua_State *L) {
+    static const task_kind what = {sizeof(call), .work = work_finish};
+    new_call(L, &what);
+    return task_start(L);
+}
+
+static bool work_transact(void *state, failure *why) {
+    call *c = state;
+    db_enter(c->db);
+    return db_leave(c->db, c->db->driver->transact(c->db, c->step, why));
+}
+
+static int connection_transact(lua_State *L) {
+    static const task_kind what = {sizeof(call), .work = work_transact};
+    int step = luaL_checkoption(L, 2, NULL, (const char *const[]){"begin", "commit", "rollback", NULL});
+    new_call(L, &what)->step = (db_transaction_step)step;
+    return task_start(L);
+}
+
+static bool work_cancel(void *state, failure *why) {
+    (void)why;
+    db_connection *db = ((call *)state)->db;
+    db->driver->cancel(db);
+    return true;
+}
+
+static int connection_cancel(lua_State *L) {
+    static const task_kind what = {sizeof(call), .work = work_cancel};
+    new_call(L, &what);
+    return task_start(L);
+}
+
+static bool work_close(void *state, failure *why) {
+    (void)why;
+    db_free(((call *)state)->db);
+    return true;
+}
+
+static int connection_close(lua_State *L) {
+    static const task_kind what = {sizeof(call), .work = work_close};
+    new_call(L, &what);
+    take_handle(L, 1, DATABASE_CLASS);
+    return task_start(L);
+}
+
+static int connection_collect(lua_State *L) {
+    db_connection *db = take_handle(L, 1, DATABASE_CLASS);
+    if (db) db_free(db);
+    return 0;
+}
+
+static int connection_waiting(lua_State *L) {
+    lua_pushnumber(L, db_seconds_waiting(check_handle(L, 1, DATABASE_CLASS)));
+    return 1;
+}
+
+static int new_connection(lua_State *L) {
+    static const db_driver *const drivers[] = {&odbc_driver, &sqlite_driver, &postgres_driver};
+    int choice = luaL_checkoption(L, 1, NULL, (const char *const[]){"odbc", "sqlite", "postgres", NULL});
+    void **handle = new_handle(L, DATABASE_CLASS);
+    *handle = db_new(drivers[choice]);
+    return 1;
+}
+
+static void add_entry(void *context, const char *name, const char *detail) {
+    buffer_append(context, name, strlen(name) + 1);
+    buffer_append(context, detail, strlen(detail) + 1);
+}
+
+static int odbc_entries(lua_State *L) {
+    static buffer entries; // no Lua error may cross the driver manager, so the list is built afterwards
+    entries.size = 0;
+    odbc_each_entry(luaL_checkoption(L, 1, NULL, (const char *const[]){"drivers", "sources", NULL}), add_entry, &entries);
+    lua_newtable(L);
+    for (size_t at = 0; at < entries.size;) {
+        lua_newtable(L);
+        set_string(L, "name", entries.data + at);
+        at += strlen(entries.data + at) + 1;
+        set_string(L, "detail", entries.data + at);
+        at += strlen(entries.data + at) + 1;
+        lua_rawseti(L, -2, (lua_Integer)lua_rawlen(L, -2) + 1);
+    }
+    return 1;
+}
+
+void bind_database(lua_State *L) {
+    static const luaL_Reg methods[] = {{"connect", connection_connect}, {"exec", connection_exec},       {"open", connection_open},
+                                       {"plan", connection_plan},       {"fetch", connection_fetch},     {"finish", connection_finish},
+                                       {"transact", connection_transact}, {"cancel", connection_cancel}, {"close", connection_close},
+                                       {"waiting", connection_waiting}, {"__gc", connection_collect},    {NULL, NULL}};
+    static const luaL_Reg functions[] = {{"connection", new_connection}, {"odbc_entries", odbc_entries}, {NULL, NULL}};
+    define_class(L, DATABASE_CLASS, methods);
+    luaL_setfuncs(L, functions, 0);
+}

@@ -1,0 +1,93 @@
+// The process: waiting, signals, and the few bulk operations that the Lua library needs on strings.
+#include "bind/bind.h"
+#include "core/clock.h"
+#include "engine/signals.h"
+#include "engine/thread.h"
+#include "format/msgpack_show.h"
+
+#include <openssl/sha.h>
+#include <unistd.h>
+
+#define INTERRUPT_KEY "tdetl.interrupt"
+
+// The coroutine that the loop last resumed. The handler runs on the main thread, so it sees this whole.
+static lua_State *volatile running;
+
+// Lets a signal stop a recipe that never waits. The library's own code is left to finish what it is doing.
+static void interrupt_hook(lua_State *L, lua_Debug *where) {
+    lua_getinfo(L, "S", where);
+    if (strncmp(where->source, "@tdetl/", 7) == 0) return;
+    lua_sethook(L, NULL, 0, 0);
+    lua_getfield(L, LUA_REGISTRYINDEX, INTERRUPT_KEY);
+    lua_call(L, 0, 0);
+}
+
+static void on_signal(void) {
+    lua_sethook(running, interrupt_hook, LUA_MASKCOUNT, 1000);
+}
+
+static int watch_signals(lua_State *L) {
+    lua_settop(L, 1);
+    lua_setfield(L, LUA_REGISTRYINDEX, INTERRUPT_KEY);
+    running = L;
+    signals_install(on_signal);
+    return 0;
+}
+
+static int set_running(lua_State *L) {
+    running = lua_tothread(L, 1);
+    return 0;
+}
+
+static int signal_number(lua_State *L) {
+    lua_pushinteger(L, signals_received());
+    return signals_received() != 0;
+}
+
+static int wait_for_wake(lua_State *L) {
+    wake_wait(luaL_checknumber(L, 1));
+    return 0;
+}
+
+static int now(lua_State *L) {
+    lua_pushnumber(L, clock_seconds());
+    return 1;
+}
+
+static int cpu_count(lua_State *L) {
+    lua_pushinteger(L, thread_cpu_count());
+    return 1;
+}
+
+static int exit_now(lua_State *L) {
+    (void)fflush(NULL);
+    _exit((int)luaL_checkinteger(L, 1));
+}
+
+static int sha256(lua_State *L) {
+    size_t size;
+    const char *bytes = luaL_checklstring(L, 1, &size);
+    unsigned char digest[SHA256_DIGEST_LENGTH];
+    SHA256((const unsigned char *)bytes, size, digest);
+    lua_pushlstring(L, (const char *)digest, sizeof digest);
+    return 1;
+}
+
+static int show_msgpack(lua_State *L) {
+    static buffer lines;
+    slice gzipped;
+    gzipped.data = luaL_checklstring(L, 1, &gzipped.size);
+    lines.size = 0;
+    msgpack_show(gzipped, (size_t)luaL_checkinteger(L, 2), &lines);
+    lua_pushstring(L, buffer_text(&lines));
+    return 1;
+}
+
+void bind_system(lua_State *L) {
+    static const luaL_Reg functions[] = {{"watch_signals", watch_signals}, {"set_running", set_running}, {"signal", signal_number},
+                                         {"wait", wait_for_wake},          {"now", now},                 {"cpu_count", cpu_count},
+                                         {"exit_now", exit_now},           {"sha256", sha256},           {"show_msgpack", show_msgpack},
+                                         {NULL, NULL}};
+    luaL_setfuncs(L, functions, 0);
+    set_string(L, "version", TDETL_VERSION);
+}

@@ -1,0 +1,85 @@
+// Blocking calls, each on its own thread. The Lua loop holds a task until it is done, so the collector never
+// frees what a thread still uses.
+#include "bind/bind.h"
+#include "engine/thread.h"
+
+#include <stdalign.h>
+
+#define TASK_CLASS "tdetl.task"
+
+typedef struct {
+    const task_kind *what;
+    pthread_t thread;
+    bool joinable, succeeded;
+    atomic_bool done;
+    failure failure;
+    alignas(void *) char state[];
+} task;
+
+void *task_new(lua_State *L, const task_kind *what) {
+    int arguments = lua_gettop(L);
+    task *t = lua_newuserdatauv(L, sizeof *t + what->size, arguments);
+    memset(t, 0, sizeof *t + what->size);
+    t->what = what;
+    luaL_setmetatable(L, TASK_CLASS);
+    for (int i = 1; i <= arguments; i++) {
+        lua_pushvalue(L, i);
+        lua_setiuservalue(L, -2, i);
+    }
+    return t->state;
+}
+
+static void *run(void *argument) {
+    task *t = argument;
+    thread_use_c_locale();
+    t->succeeded = t->what->work(t->state, &t->failure);
+    t->done = true;
+    wake_main();
+    return NULL;
+}
+
+int task_start(lua_State *L) {
+    task *t = luaL_checkudata(L, -1, TASK_CLASS);
+    t->joinable = thread_start(&t->thread, run, t, &t->failure);
+    if (!t->joinable) t->done = true;
+    return 1;
+}
+
+static task *joined(lua_State *L) {
+    task *t = luaL_checkudata(L, 1, TASK_CLASS);
+    if (t->joinable) pthread_join(t->thread, NULL);
+    t->joinable = false;
+    return t;
+}
+
+static int task_release(lua_State *L) {
+    task *t = joined(L);
+    if (t->what && t->what->release) t->what->release(t->state);
+    t->what = NULL;
+    return 0;
+}
+
+static int task_done(lua_State *L) {
+    lua_pushboolean(L, ((task *)luaL_checkudata(L, 1, TASK_CLASS))->done);
+    return 1;
+}
+
+static int task_result(lua_State *L) {
+    task *t = joined(L);
+    luaL_argcheck(L, t->what, 1, "the result was taken already");
+    if (t->succeeded) lua_pushboolean(L, true);
+    int count = !t->succeeded ? push_failure(L, &t->failure) : 1 + (t->what->results ? t->what->results(L, t->state) : 0);
+    task_release(L);
+    return count;
+}
+
+static int task_cancel(lua_State *L) {
+    task *t = luaL_checkudata(L, 1, TASK_CLASS);
+    if (t->what && t->what->cancel) t->what->cancel(t->state);
+    return 0;
+}
+
+void bind_tasks(lua_State *L) {
+    static const luaL_Reg methods[] = {{"done", task_done}, {"result", task_result}, {"cancel", task_cancel}, {"__gc", task_release}, {NULL, NULL}};
+    define_class(L, TASK_CLASS, methods);
+}

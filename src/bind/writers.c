@@ -1,0 +1,145 @@
+// The stages that encode rows and write them to files, upload parts and databases.
+#include "bind/bind.h"
+#include "db/load.h"
+#include "engine/thread.h"
+#include "format/encoder.h"
+#include "io/file_writer.h"
+#include "io/part_writer.h"
+
+#include <unistd.h>
+
+static encoder read_encoder(lua_State *L) {
+    return (encoder){
+        .format = (file_format)option_choice(L, 1, "format", (const char *const[]){"csv", "jsonl", "msgpack", NULL}),
+        .fate = option_flag(L, 1, "rejected") ? ROW_REJECTED : ROW_KEPT,
+        .style = option_style(L, 1),
+        .separator = *option_string(L, 1, "separator", ","),
+        .spreadsheet = option_flag(L, 1, "spreadsheet"),
+        .gzip = option_flag(L, 1, "gzip") ? (int)option_integer(L, 1, "level", GZIP_FASTEST) : GZIP_NONE,
+        .fields = option_fields(L, 1, "columns"),
+    };
+}
+
+static int new_encoder(lua_State *L) {
+    void **handle = new_handle(L, STAGE_CLASS);
+    *handle = encode_stage_new(read_encoder(L));
+    return 1;
+}
+
+static int csv_header(lua_State *L) {
+    static buffer line;
+    encoder e = read_encoder(L);
+    line.size = 0;
+    csv_write_header(&e, &line);
+    field_list_free(&e.fields);
+    lua_pushlstring(L, line.data, line.size);
+    return 1;
+}
+
+typedef struct {
+    file_settings settings;
+    writer_stage *writer;
+    bool (*action)(writer_stage *, failure *);
+} writer_call;
+
+static bool work_open_file(void *state, failure *why) {
+    writer_call *call = state;
+    call->writer = file_writer_open(&call->settings, why);
+    return call->writer != NULL;
+}
+
+static int push_writer(lua_State *L, void *state) {
+    writer_call *call = state;
+    void **handle = new_handle(L, STAGE_CLASS);
+    *handle = call->writer;
+    call->writer = NULL;
+    return 1;
+}
+
+static void release_writer(void *state) {
+    stage_free((stage *)((writer_call *)state)->writer);
+}
+
+// A task, as opening a named pipe waits for its reader.
+static int open_file(lua_State *L) {
+    static const task_kind what = {sizeof(writer_call), work_open_file, .results = push_writer, .release = release_writer};
+    writer_call *call = task_new(L, &what);
+    call->settings = (file_settings){option_string(L, 1, "path", "-"), option_bytes(L, 1, "preamble"), option_flag(L, 1, "gzip"),
+                                     option_flag(L, 1, "private")};
+    return task_start(L);
+}
+
+static bool work_action(void *state, failure *why) {
+    writer_call *call = state;
+    return call->action(call->writer, why);
+}
+
+static void cancel_action(void *state) {
+    stage *s = &((writer_call *)state)->writer->stage;
+    if (s->cancel) s->cancel(s);
+}
+
+static int start_action(lua_State *L, bool (*action)(writer_stage *, failure *)) {
+    static const task_kind what = {sizeof(writer_call), work_action, .cancel = cancel_action};
+    writer_call call = {.writer = check_handle(L, 1, STAGE_CLASS), .action = action};
+    *(writer_call *)task_new(L, &what) = call;
+    return task_start(L);
+}
+
+static int finish_file(lua_State *L) {
+    return start_action(L, file_writer_finish);
+}
+
+static int publish_file(lua_State *L) {
+    return start_action(L, file_writer_publish);
+}
+
+static int finish_parts(lua_State *L) {
+    return start_action(L, part_writer_finish);
+}
+
+static int new_part_writer(lua_State *L) {
+    lua_Integer size = luaL_checkinteger(L, 1), waiting = luaL_checkinteger(L, 2);
+    void **handle = new_handle(L, STAGE_CLASS);
+    *handle = part_writer_new(size, (size_t)waiting, wake_main);
+    return 1;
+}
+
+static int take_part(lua_State *L) {
+    part ready;
+    if (!part_writer_take(check_handle(L, 1, STAGE_CLASS), &ready)) return 0;
+    lua_newtable(L);
+    set_integer(L, "fd", ready.fd);
+    set_integer(L, "size", ready.size);
+    set_integer(L, "rows", ready.rows);
+    return 1;
+}
+
+static int close_part(lua_State *L) {
+    close((int)option_integer(L, 1, "fd", -1));
+    return 0;
+}
+
+static int new_loader(lua_State *L) {
+    db_connection *db = check_handle(L, 1, DATABASE_CLASS);
+    void **handle = new_handle(L, STAGE_CLASS);
+    *handle = load_stage_new(db, (load_settings){option_flag(L, 2, "savepoints"), option_integer(L, 2, "allowed", 0),
+                                                 option_copy(L, 2, "refusal_codes")});
+    return 1;
+}
+
+static int written(lua_State *L) {
+    const writer_stage *writer = check_handle(L, 1, STAGE_CLASS);
+    lua_pushinteger(L, writer->rows);
+    lua_pushinteger(L, writer->bytes);
+    return 2;
+}
+
+void bind_writers(lua_State *L) {
+    static const luaL_Reg functions[] = {{"encoder", new_encoder},       {"csv_header", csv_header},     {"open_file", open_file},
+                                         {"finish_file", finish_file},   {"publish_file", publish_file}, {"part_writer", new_part_writer},
+                                         {"finish_parts", finish_parts}, {"take_part", take_part},       {"close_part", close_part},
+                                         {"loader", new_loader},         {"written", written},           {NULL, NULL}};
+    luaL_setfuncs(L, functions, 0);
+    set_string(L, "compressor", gzip_fastest_name());
+}

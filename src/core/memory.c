@@ -1,0 +1,28 @@
+#include "core/memory.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+void memory_exhausted(void) {
+    (void)fputs("error: out of memory\n", stderr);
+    _exit(1);
+}
+
+static void *checked(void *block) {
+    if (!block) memory_exhausted();
+    return block;
+}
+
+void *memory_zeroed(size_t count, size_t size) {
+    return checked(calloc(MAX(count, 1), size));
+}
+
+void *memory_resize(void *block, size_t count, size_t size) {
+    return checked(reallocarray(block, MAX(count, 1), size));
+}
+
+char *memory_copy_text(const char *text) {
+    return checked(strdup(text));
+}

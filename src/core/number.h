@@ -1,0 +1,19 @@
+// Integers and floats to and from text, whatever the locale.
+#pragma once
+
+#include "core/buffer.h"
+
+#include <stdint.h>
+
+enum { NUMBER_TEXT_MAX = 32 };
+
+// The formatters write at most NUMBER_TEXT_MAX bytes and return the end.
+char *integer_format(char *out, int64_t value);
+// The shortest text that reads back the same, or NaN, Infinity or -Infinity.
+char *float_format(char *out, double value);
+
+bool integer_parse(slice text, int64_t *value);
+bool float_parse(slice text, double *value);
+
+// A 32-bit float travels as the double that has the same shortest text, so 1.1f stays 1.1.
+double float_widen(float value);

@@ -1,0 +1,115 @@
+// The one interface to every database. A driver moves values; what the types mean and which SQL to send is
+// decided by the dialects, in Lua.
+//
+// A connection runs one statement at a time, on any thread. Only cancel may be called alongside.
+#pragma once
+
+#include "core/stage.h"
+
+#include <stdatomic.h>
+
+// A result column, as the driver describes it.
+typedef struct {
+    char *name, *type_name;
+    int code;     // the ODBC SQL type, or PostgreSQL's type OID
+    int64_t size; // the ODBC column size, or PostgreSQL's type modifier
+    int digits;
+    bool is_unsigned;
+} db_column;
+
+// How one column travels between the driver and a batch.
+typedef struct {
+    field field;
+    int code; // as in db_column
+    int64_t size;
+    size_t width; // ODBC reading: the bytes of the longest value, or 0 when there is no limit
+    bool native;  // ODBC reading: as a C number or struct instead of text
+    bool single;  // a 32-bit float
+    bool padded;  // drop trailing blanks
+    bool dynamic; // SQLite reading: each value keeps its own type
+} db_field;
+
+// The fields that the current statement reads or writes, and the driver's limits for them.
+typedef struct {
+    db_field *fields;
+    size_t field_count;
+    size_t most_rows; // per fetch or per INSERT
+    bool refetch;     // ODBC reading: a value cut in a block of rows may be fetched again
+
+    char *sql;             // writing: INSERT or COPY
+    char *row_sql;         // ODBC writing: repeated after sql for each row; NULL uses parameter arrays
+    size_t most_bytes;     // ODBC writing: per INSERT
+    size_t most_row_bytes; // ODBC writing: a longer row goes alone, its LOBs in pieces; 0 is no limit
+} db_plan;
+
+typedef struct {
+    const char *target;   // a connection string, URL or path
+    const char *password, *ssl_mode; // PostgreSQL; optional
+    int timeout;          // seconds to connect; 0 is none
+    bool read_only;       // SQLite
+    bool wide;            // ODBC: text travels as UTF-16
+    bool times_as_text;   // ODBC: date and time parameters are declared as text
+} db_settings;
+
+typedef struct {
+    const char *sql;
+    const batch *values; // one row, with a column for each marker
+    bool catalog;        // ODBC: sql is "tables", "columns", "keys" or "types", and the values a schema and a table
+} db_statement;
+
+typedef enum { DB_BEGIN, DB_COMMIT, DB_ROLLBACK } db_transaction_step;
+
+// The rows of a batch to write, by index.
+typedef struct {
+    const batch *batch;
+    const uint32_t *rows;
+    size_t count;
+} db_rows;
+
+typedef struct db_connection db_connection;
+
+typedef struct {
+    size_t size; // of the driver's struct, which starts with a db_connection
+    bool (*connect)(db_connection *, const db_settings *, failure *);
+    // Runs a statement and drops its rows. *changed is how many rows it changed.
+    bool (*exec)(db_connection *, const db_statement *, int64_t *changed, failure *);
+    // Fills `columns`. With `execute`, the rows can then be read once a plan is set.
+    bool (*open)(db_connection *, const db_statement *, bool execute, failure *);
+    // Appends to columns that already have their types. No rows means the end.
+    bool (*read)(db_connection *, batch *, size_t budget, failure *);
+    // *stored is how many rows the database says it took. After a failure, any of them may be there.
+    bool (*write)(db_connection *, db_rows, int64_t *stored, failure *);
+    // Ends reading or writing, wherever it stands.
+    void (*finish)(db_connection *);
+    bool (*transact)(db_connection *, db_transaction_step, failure *);
+    void (*cancel)(db_connection *);
+    // Also after a failed connect.
+    void (*close)(db_connection *);
+} db_driver;
+
+struct db_connection {
+    source source;
+    const db_driver *driver;
+    char product[64]; // the DBMS name
+    char quote[8];    // ODBC: what goes around a name
+    db_column *columns;
+    size_t column_count;
+    db_plan plan;
+    _Atomic double busy_since; // 0 outside a driver call
+};
+
+extern const db_driver odbc_driver, sqlite_driver, postgres_driver;
+
+db_connection *db_new(const db_driver *driver);
+void db_free(db_connection *db);
+// Ends the current statement and forgets its columns and plan.
+void db_finish(db_connection *db);
+db_column *db_set_column_count(db_connection *db, size_t count);
+
+// Bracket every call that may wait for the server, so that a stall can be seen from outside.
+void db_enter(db_connection *db);
+bool db_leave(db_connection *db, bool result);
+double db_seconds_waiting(const db_connection *db);
+
+// Sets a row from the text that a driver gave for a field.
+void db_set_from_text(batch *b, const db_field *f, size_t row, slice text);

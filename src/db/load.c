@@ -1,0 +1,98 @@
+#include "db/load.h"
+
+#include "core/memory.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+typedef struct {
+    writer_stage writer;
+    db_connection *db;
+    load_settings settings;
+    bool has_savepoint;
+    int64_t refused;
+    uint32_t *kept;
+} load_stage;
+
+static bool run(load_stage *load, const char *sql, failure *why) {
+    return load->db->driver->exec(load->db, &(db_statement){.sql = sql}, &(int64_t){0}, why);
+}
+
+static bool mark(load_stage *load, db_transaction_step step, failure *why) {
+    if (!load->settings.savepoints) return load->db->driver->transact(load->db, step, why);
+    // A rollback leaves its savepoint standing, ready for the next group.
+    bool standing = load->has_savepoint;
+    load->has_savepoint = step != DB_COMMIT;
+    if (step == DB_BEGIN) return standing || run(load, "SAVEPOINT tdetl_rows", why);
+    return run(load, step == DB_COMMIT ? "RELEASE SAVEPOINT tdetl_rows" : "ROLLBACK TO SAVEPOINT tdetl_rows", why);
+}
+
+static bool blames_a_row(const load_stage *load, const failure *why) {
+    char class[8], state[16], code[32];
+    (void)snprintf(class, sizeof class, " %.2s ", why->state);
+    (void)snprintf(state, sizeof state, " %s ", why->state);
+    (void)snprintf(code, sizeof code, " #%ld ", labs(why->code));
+    const char *codes = load->settings.refusal_codes;
+    return why->bad_data || strstr(codes, code) || (*why->state && (strstr(codes, class) || strstr(codes, state)));
+}
+
+static bool write_group(load_stage *load, db_rows group, failure *why) {
+    int64_t stored = 0;
+    if (!load->db->driver->write(load->db, group, &stored, why)) return false;
+    if (stored == (int64_t)group.count) return true;
+    fail(why, "the database did not store it and gave no error; a trigger or rule may have dropped it");
+    why->bad_data = true;
+    return false;
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): halves a batch, so it goes some twenty calls deep at most
+static bool load_group(load_stage *load, batch *b, db_rows group, failure *why) {
+    if (group.count == 0 || load->refused > load->settings.allowed) return true;
+    db_enter(load->db);
+    if (!mark(load, DB_BEGIN, why)) return false;
+    if (write_group(load, group, why)) {
+        load->writer.rows += (int64_t)group.count;
+        return mark(load, DB_COMMIT, why);
+    }
+    failure undo;
+    if (!blames_a_row(load, why) || !mark(load, DB_ROLLBACK, &undo)) return false;
+    if (group.count == 1) {
+        batch_reject(b, group.rows[0], NULL, "%s", why->message);
+        load->refused++;
+        return true;
+    }
+    size_t half = group.count / 2;
+    return load_group(load, b, (db_rows){b, group.rows, half}, why) &&
+           load_group(load, b, (db_rows){b, group.rows + half, group.count - half}, why);
+}
+
+static bool load_batch(stage *self, batch *b, failure *why) {
+    load_stage *load = (load_stage *)self;
+    load->kept = memory_resize(load->kept, b->rows, sizeof *load->kept);
+    size_t count = 0;
+    for (size_t row = 0; row < b->rows; row++)
+        if (b->fates[row] == ROW_KEPT) load->kept[count++] = (uint32_t)row;
+    // A transaction's locks are limited where a savepoint's are not.
+    size_t step = load->settings.savepoints ? count : load->db->plan.most_rows;
+    bool loaded = true;
+    for (size_t at = 0; loaded && at < count; at += step)
+        loaded = load_group(load, b, (db_rows){b, load->kept + at, MIN(step, count - at)}, why);
+    for (size_t i = 0; i < load->db->plan.field_count; i++) {
+        const column *c = &b->columns[load->db->plan.fields[i].field.slot];
+        load->writer.bytes += (int64_t)(kind_has_bytes(c->kind) ? c->bytes.size : count * sizeof(int64_t));
+    }
+    return db_leave(load->db, loaded);
+}
+
+static void release(stage *self) {
+    free(((load_stage *)self)->settings.refusal_codes);
+    free(((load_stage *)self)->kept);
+}
+
+writer_stage *load_stage_new(db_connection *db, load_settings settings) {
+    load_stage *load = memory_zeroed(1, sizeof *load);
+    load->writer.stage = (stage){.order = RUN_IN_ORDER, .run = load_batch, .release = release};
+    load->db = db;
+    load->settings = settings;
+    return &load->writer;
+}

@@ -1,0 +1,248 @@
+#include "engine/pipeline.h"
+
+#include "core/memory.h"
+#include "engine/thread.h"
+
+#include <stdlib.h>
+
+typedef enum { JOB_FREE, JOB_FILLING, JOB_WAITING, JOB_RUNNING } job_state;
+
+typedef struct {
+    batch batch; // first, so that a batch leads back to its job
+    job_state state;
+    size_t stage;
+    uint64_t sequence;
+} job;
+
+struct pipeline {
+    pipeline_settings settings;
+    pthread_t *threads;
+    size_t thread_count;
+
+    pthread_mutex_t lock; // guards all below
+    pthread_cond_t work, room;
+    job *jobs;
+    uint64_t submitted, finished;
+    uint64_t *turns; // per stage: how many batches have passed it
+    pipeline_counts counts;
+    bool host_wants_room;
+    bool failed;
+    failure failure;
+};
+
+static bool may_run(const pipeline *p, const job *j, bool by_host) {
+    if (j->state != JOB_WAITING) return false;
+    stage_order order = p->settings.stages[j->stage]->order;
+    return (order == RUN_BY_HOST) == by_host && (order == RUN_ANY_ORDER || p->turns[j->stage] == j->sequence);
+}
+
+// The oldest one first, so that batches leave the pipeline as early as they can.
+static job *next_job(pipeline *p, bool by_host) {
+    job *oldest = NULL;
+    for (job *j = p->jobs; j < p->jobs + p->settings.batches; j++)
+        if (may_run(p, j, by_host) && (!oldest || j->sequence < oldest->sequence)) oldest = j;
+    return p->failed ? NULL : oldest;
+}
+
+static void free_job(pipeline *p, job *j) {
+    j->state = JOB_FREE;
+    pthread_cond_broadcast(&p->room);
+    if (p->host_wants_room) wake_main();
+    p->host_wants_room = false;
+}
+
+static void count_fates(pipeline *p, const batch *b) {
+    size_t kept = 0;
+    for (size_t row = 0; row < b->rows; row++) kept += b->fates[row] == ROW_KEPT;
+    p->counts.kept += (int64_t)kept;
+    p->counts.rejected += (int64_t)b->rejection_count;
+    p->counts.filtered += (int64_t)(b->rows - kept - b->rejection_count);
+}
+
+// Moves a job that was just filled, or just ran a stage, to its next place.
+static void advance(pipeline *p, job *j) {
+    if (j->state == JOB_RUNNING) {
+        p->turns[j->stage++]++;
+    } else if (j->batch.rows == 0) {
+        free_job(p, j);
+        return;
+    } else {
+        j->stage = 0;
+        j->sequence = p->submitted++;
+        j->batch.first_row = p->counts.read;
+        p->counts.read += (int64_t)j->batch.rows;
+    }
+    j->state = JOB_WAITING;
+    if (j->stage == p->settings.stage_count) {
+        count_fates(p, &j->batch);
+        p->finished++;
+        free_job(p, j);
+    }
+    if (next_job(p, true)) wake_main();
+}
+
+static void mark_failed(pipeline *p, const failure *why) {
+    if (p->failed) return;
+    p->failed = true;
+    p->failure = *why;
+    for (size_t i = 0; i < p->settings.stage_count; i++)
+        if (p->settings.stages[i]->cancel) p->settings.stages[i]->cancel(p->settings.stages[i]);
+    pthread_cond_broadcast(&p->work);
+    pthread_cond_broadcast(&p->room);
+    wake_main();
+}
+
+static void *work(void *argument) {
+    pipeline *p = argument;
+    failure why;
+    thread_use_c_locale();
+    pthread_mutex_lock(&p->lock);
+    while (!p->failed) {
+        job *j = next_job(p, false);
+        if (!j) {
+            pthread_cond_wait(&p->work, &p->lock);
+            continue;
+        }
+        j->state = JOB_RUNNING;
+        if (next_job(p, false)) pthread_cond_signal(&p->work);
+        stage *s = p->settings.stages[j->stage];
+        pthread_mutex_unlock(&p->lock);
+        bool ran = s->run(s, &j->batch, &why);
+        pthread_mutex_lock(&p->lock);
+        if (ran)
+            advance(p, j);
+        else
+            mark_failed(p, &why);
+    }
+    pthread_mutex_unlock(&p->lock);
+    return NULL;
+}
+
+pipeline *pipeline_start(const pipeline_settings *settings, failure *why) {
+    pipeline *p = memory_zeroed(1, sizeof *p);
+    p->settings = *settings;
+    p->turns = memory_zeroed(settings->stage_count, sizeof *p->turns);
+    p->threads = memory_zeroed(settings->workers, sizeof *p->threads);
+    p->jobs = memory_zeroed(settings->batches, sizeof *p->jobs);
+    for (size_t i = 0; i < settings->batches; i++) batch_init(&p->jobs[i].batch, settings->slots);
+    pthread_mutex_init(&p->lock, NULL);
+    pthread_cond_init(&p->work, NULL);
+    pthread_cond_init(&p->room, NULL);
+    for (; p->thread_count < settings->workers; p->thread_count++) {
+        if (thread_start(&p->threads[p->thread_count], work, p, why)) continue;
+        pipeline_free(p);
+        return NULL;
+    }
+    return p;
+}
+
+static batch *acquire(pipeline *p, bool wait) {
+    job *found = NULL;
+    pthread_mutex_lock(&p->lock);
+    while (!p->failed) {
+        for (job *j = p->jobs; !found && j < p->jobs + p->settings.batches; j++)
+            if (j->state == JOB_FREE) found = j;
+        if (found || !wait) break;
+        pthread_cond_wait(&p->room, &p->lock);
+    }
+    if (found) found->state = JOB_FILLING;
+    if (!found && !wait) p->host_wants_room = true;
+    pthread_mutex_unlock(&p->lock);
+    if (!found) return NULL;
+    batch_clear(&found->batch);
+    return &found->batch;
+}
+
+batch *pipeline_acquire(pipeline *p) {
+    return acquire(p, false);
+}
+
+batch *pipeline_claim(pipeline *p, size_t *stage_index) {
+    pthread_mutex_lock(&p->lock);
+    job *j = next_job(p, true);
+    if (j) {
+        j->state = JOB_RUNNING;
+        *stage_index = j->stage;
+    }
+    pthread_mutex_unlock(&p->lock);
+    return j ? &j->batch : NULL;
+}
+
+void pipeline_release(pipeline *p, batch *b) {
+    pthread_mutex_lock(&p->lock);
+    advance(p, (job *)b);
+    pthread_mutex_unlock(&p->lock);
+    pthread_cond_signal(&p->work);
+}
+
+static void remember_last_row(batch *last, const batch *b) {
+    batch_clear(last);
+    batch_add_rows(last, 1, 0);
+    for (size_t i = 0; i < last->column_count; i++) {
+        column_reset(&last->columns[i], b->columns[i].kind, b->columns[i].scale, 1);
+        column_copy(&last->columns[i], 0, &b->columns[i], b->rows - 1);
+    }
+}
+
+bool pipeline_feed(pipeline *p, source *from, feed_state *feed, failure *why) {
+    for (size_t rows = 1; rows && feed->rows < feed->most_rows;) {
+        batch *b = acquire(p, true);
+        if (!b) return !pipeline_failed(p, why);
+        bool read = from->read(from, b, p->settings.batch_budget, why);
+        batch_truncate(b, read ? (size_t)(feed->most_rows - feed->rows) : 0);
+        rows = b->rows;
+        feed->rows += (int64_t)rows;
+        feed->bytes += (int64_t)batch_size(b, b->column_count);
+        if (rows) remember_last_row(&feed->last_row, b);
+        pipeline_release(p, b);
+        if (!read) return false;
+    }
+    return true;
+}
+
+bool pipeline_drain(pipeline *p, failure *why) {
+    pthread_mutex_lock(&p->lock);
+    while (!p->failed && p->finished < p->submitted) pthread_cond_wait(&p->room, &p->lock);
+    pthread_mutex_unlock(&p->lock);
+    return !pipeline_failed(p, why);
+}
+
+bool pipeline_failed(pipeline *p, failure *why) {
+    pthread_mutex_lock(&p->lock);
+    bool failed = p->failed;
+    if (failed) *why = p->failure;
+    pthread_mutex_unlock(&p->lock);
+    return failed;
+}
+
+pipeline_counts pipeline_count(pipeline *p) {
+    pthread_mutex_lock(&p->lock);
+    pipeline_counts counts = p->counts;
+    pthread_mutex_unlock(&p->lock);
+    return counts;
+}
+
+void pipeline_cancel(pipeline *p) {
+    failure why;
+    fail(&why, "cancelled");
+    pthread_mutex_lock(&p->lock);
+    mark_failed(p, &why);
+    pthread_mutex_unlock(&p->lock);
+}
+
+void pipeline_stop(pipeline *p) {
+    pipeline_cancel(p);
+    while (p->thread_count) pthread_join(p->threads[--p->thread_count], NULL);
+}
+
+void pipeline_free(pipeline *p) {
+    pipeline_stop(p);
+    for (size_t i = 0; i < p->settings.batches; i++) batch_free(&p->jobs[i].batch);
+    pthread_cond_destroy(&p->work);
+    pthread_cond_destroy(&p->room);
+    pthread_mutex_destroy(&p->lock);
+    free(p->jobs);
+    free(p->threads);
+    free(p->turns);
+    free(p);
+}

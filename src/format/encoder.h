@@ -1,0 +1,32 @@
+// Turns the rows of a batch into CSV, JSON Lines or msgpack.
+#pragma once
+
+#include "core/stage.h"
+
+typedef enum { FORMAT_CSV, FORMAT_JSONL, FORMAT_MSGPACK } file_format;
+
+enum { GZIP_NONE = -2, GZIP_FASTEST = -1 };
+
+typedef struct {
+    file_format format;
+    field_list fields;
+    row_fate fate; // which rows to write
+    moment_style style;
+    char separator;   // CSV
+    bool spreadsheet; // CSV: CRLF, and no cell that reads as a formula
+    int gzip;         // GZIP_NONE, GZIP_FASTEST or a zlib level
+    buffer *keys;     // set by the encoder: what goes in front of each field's value
+} encoder;
+
+// A stage that leaves the encoded rows in each batch's payload. It takes over the fields.
+stage *encode_stage_new(encoder settings);
+
+// The CSV header line.
+void csv_write_header(const encoder *e, buffer *out);
+
+// Each format appends one row, and JSON Lines and msgpack make their keys once.
+void csv_write_row(const encoder *e, const batch *b, size_t row, buffer *out);
+void jsonl_write_key(const encoder *e, size_t index, buffer *out);
+void jsonl_write_row(const encoder *e, const batch *b, size_t row, buffer *out);
+void msgpack_write_key(const encoder *e, size_t index, buffer *out);
+void msgpack_write_row(const encoder *e, const batch *b, size_t row, buffer *out);

@@ -1,0 +1,19 @@
+// A file that appears whole or not at all. It grows under a hidden name beside its own, and is renamed at the
+// end. Standard output, a pipe or a device is written directly.
+#pragma once
+
+#include "io/output.h"
+
+typedef struct {
+    const char *path; // "-" is standard output
+    slice preamble;   // a header line, before compression
+    bool gzip;
+    bool private_mode; // readable by the user alone
+} file_settings;
+
+// Also removes the hidden files that killed runs left for this path.
+writer_stage *file_writer_open(const file_settings *settings, failure *why);
+// Ends the data and flushes it to the disk.
+bool file_writer_finish(writer_stage *writer, failure *why);
+// Gives the finished file its name. Freeing the stage without this removes it.
+bool file_writer_publish(writer_stage *writer, failure *why);

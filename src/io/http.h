@@ -1,0 +1,32 @@
+// One HTTP exchange over libcurl, with TLS verified. Retrying and redirects are the caller's business.
+#pragma once
+
+#include "core/buffer.h"
+#include "core/failure.h"
+
+#include <stdatomic.h>
+#include <stdint.h>
+
+typedef struct {
+    const char *method, *url;
+    const char **headers; // "Name: value", ending with NULL
+    slice body;           // data is NULL when there is none
+    int body_fd;          // or the first body_size bytes of this file; -1 for none
+    int64_t body_size;
+    const char *proxy;   // NULL leaves it to libcurl's environment variables
+    const char *ca_file; // NULL is the system's store
+    long connect_timeout;
+    long stall_timeout; // seconds without a byte in either direction
+    size_t reply_limit;
+    atomic_bool cancelled;
+} http_request;
+
+typedef struct {
+    long status;
+    buffer headers, body;
+} http_reply;
+
+// Any status is a success. On failure, why->state is "retry" when trying again could help.
+bool http_send(http_request *request, http_reply *reply, failure *why);
+// Seconds since 1970 of an HTTP date, or -1.
+int64_t http_parse_date(const char *text);

@@ -1,0 +1,44 @@
+// Starts Lua and hands the command line to tdetl.cli.
+#include "bind/bind.h"
+#include "core/memory.h"
+#include "engine/thread.h"
+
+#include <lualib.h>
+#include <stdio.h>
+
+static int run(lua_State *L) {
+    char **arguments = lua_touserdata(L, 1);
+    luaL_openlibs(L);
+    bind_preload(L);
+    lua_getglobal(L, "require");
+    lua_pushliteral(L, "tdetl.cli");
+    lua_call(L, 1, 1);
+    lua_getfield(L, -1, "main");
+    lua_newtable(L);
+    for (int i = 0; arguments[i]; i++) {
+        lua_pushstring(L, arguments[i]);
+        lua_rawseti(L, -2, i);
+    }
+    lua_call(L, 1, 1);
+    return 1;
+}
+
+int main(int count, char **arguments) {
+    (void)count;
+    thread_use_c_locale();
+    if (!wake_init()) {
+        perror("error: cannot start");
+        return 1;
+    }
+    lua_State *L = luaL_newstate();
+    if (!L) memory_exhausted();
+    lua_pushcfunction(L, run);
+    lua_pushlightuserdata(L, arguments);
+    int code = 1;
+    if (lua_pcall(L, 1, 1, 0) == LUA_OK)
+        code = (int)lua_tointeger(L, -1);
+    else
+        (void)fprintf(stderr, "error: %s\n", luaL_tolstring(L, -1, NULL));
+    lua_close(L);
+    return code;
+}
