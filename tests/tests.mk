@@ -62,11 +62,7 @@ LUA_SOURCES = $(call sources,*.lua)
 SHELL_SCRIPTS = $(shell grep -rlIE '^.!.*\b(ba)?sh$$' .ci vendor tests $(wildcard src recipes))
 CLANG_TIDY = xargs -r -P $(JOBS) -I {} clang-tidy --quiet {} -- -Wno-unknown-warning-option -fno-caret-diagnostics
 
-# conda-forge builds StyLua for Lua 5.1 alone, so a file with newer syntax (<close>, //, goto) is named and passed over.
-STYLUA = $(TOOLS)/lint/bin/stylua
-stylua_readable = $$(for file in $(LUA_SOURCES); do \
-	if $(STYLUA) - <$$file 2>&1 >/dev/null | grep -q 'error parsing'; \
-	then echo "StyLua cannot read $$file" >&2; else echo $$file; fi; done)
+STYLUA = $(TOOLS)/npm/node_modules/.bin/stylua
 
 lint:
 	@vendor/install build test lint
@@ -81,7 +77,7 @@ lint-lua:
 	@luacheck --quiet $(LUA_SOURCES)
 
 lint-lua-format:
-	@$(STYLUA) --check $(stylua_readable)
+	@$(STYLUA) --check $(LUA_SOURCES)
 
 lint-lua-types:
 	@mkdir -p $(BUILD)/luals
@@ -97,4 +93,4 @@ lint-shell:
 format:
 	@vendor/install lint
 	@clang-format -i $(C_FAMILY)
-	@$(STYLUA) $(stylua_readable)
+	@$(STYLUA) $(LUA_SOURCES)

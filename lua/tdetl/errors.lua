@@ -7,6 +7,7 @@ errors.FAILED, errors.USAGE, errors.DATA, errors.LOCKED = 1, 2, 3, 75
 ---@field exit_code integer
 ---@field message string
 ---@field where? string the recipe's file and line
+---@field placed? boolean by errors.at
 ---@field code? integer the database's own number
 ---@field state? string SQLSTATE
 ---@field passing? boolean trying again may help
@@ -84,7 +85,7 @@ function errors.from(raised)
   return setmetatable({ exit_code = exit_code, message = message or text, where = where }, Error)
 end
 
----Calls `body`, and gives an error without a place of its own, or a mistake of any place, this one.
+---Calls `body`, and blames its error on the line where something was declared, not the one that uses it.
 ---@generic T
 ---@param where string?
 ---@param body fun(): T
@@ -93,7 +94,9 @@ function errors.at(where, body)
   local ok, result = pcall(body)
   if ok then return result end
   local err = errors.from(result)
-  if err.exit_code == errors.USAGE or not err.where then err.where = where or err.where end
+  if where and not err.placed then
+    err.where, err.placed = where, true
+  end
   error(err)
 end
 

@@ -35,7 +35,10 @@ function File.new(path, given)
   local stem, compressed = path:lower():gsub("%.gz$", "")
   settings.format = settings.format or EXTENSIONS[stem:match("%.(%w+)$")] or (path == "-" and "csv" or nil)
   if not settings.format then
-    errors.usage('the name "%s" does not tell the format; end it in .csv, .tsv, .jsonl or .msgpack, with or without .gz, or pass { format = "csv" }', path)
+    errors.usage(
+      'the name "%s" does not tell the format; end it in .csv, .tsv, .jsonl or .msgpack, with or without .gz, or pass { format = "csv" }',
+      path
+    )
   end
   if settings.gzip == nil then settings.gzip = compressed == 1 end
   if settings.level and not settings.gzip then errors.usage("level needs a gzipped file; end the name in .gz") end

@@ -71,7 +71,11 @@ function flow.each(list, settings, body)
       sessions.apart(work)
     end
   end
-  if #workers > 1 then loop.together(workers) else work() end
+  if #workers > 1 then
+    loop.together(workers)
+  else
+    work()
+  end
   if #failures == 0 then return results end
   local err = summarize(failures, #list)
   gate.charge(err)

@@ -43,18 +43,23 @@ http.OPTIONS = {
 ---@param text any
 ---@return string
 function http.escape(text)
-  return (tostring(secret.reveal(text)):gsub("[^%w_%-~]", function(byte)
-    return ("%%%02X"):format(byte:byte())
-  end))
+  return (
+    tostring(secret.reveal(text)):gsub("[^%w_%-~]", function(byte)
+      return ("%%%02X"):format(byte:byte())
+    end)
+  )
 end
 
 ---Encodes a query string or a form.
 ---@param fields table<string, any>
 ---@return string
 function http.form(fields)
-  return table.concat(lists.map(lists.sorted_keys(fields), function(key)
-    return http.escape(key) .. "=" .. http.escape(fields[key])
-  end), "&")
+  return table.concat(
+    lists.map(lists.sorted_keys(fields), function(key)
+      return http.escape(key) .. "=" .. http.escape(fields[key])
+    end),
+    "&"
+  )
 end
 
 local function origin(url)
@@ -72,7 +77,9 @@ local function header_lines(headers)
   headers = lists.merge({ ["User-Agent"] = "tdetl/" .. native.version }, headers)
   return lists.map(lists.sorted_keys(headers), function(name)
     local line = name .. ": " .. tostring(secret.reveal(headers[name]))
-    if line:find("[\0\r\n]") or not name:find("^[%w_%-]+$") then errors.usage("the HTTP header %q has a line break or a bad name", name) end
+    if line:find("[\0\r\n]") or not name:find("^[%w_%-]+$") then
+      errors.usage("the HTTP header %q has a line break or a bad name", name)
+    end
     return line
   end)
 end
@@ -112,7 +119,11 @@ local function send_following(request)
     if not location then break end
     url = location:find("^/[^/]") and origin(url) .. location or location
     if origin(url) ~= origin(request.url) then
-      errors.fail("%s redirects to %s, another host; if you trust it, use that address", http.label(request.url), http.label(url))
+      errors.fail(
+        "%s redirects to %s, another host; if you trust it, use that address",
+        http.label(request.url),
+        http.label(url)
+      )
     end
     reply, failure = send(request, url)
   end
@@ -139,12 +150,20 @@ function http.request(request)
     if reply and reply.status < 300 then return reply end
     if request.took_effect and request.took_effect() then return nil end
     local passing = reply and (reply.status == 429 or reply.status >= 500) or failure and failure.state == "retry"
-    local pause = math.max(math.random() * math.min(request.retry_wait * 2 ^ attempt, LONGEST_PAUSE), asked_pause(reply))
+    local pause =
+      math.max(math.random() * math.min(request.retry_wait * 2 ^ attempt, LONGEST_PAUSE), asked_pause(reply))
     if not passing or attempt >= request.retries or pause > request.retries * LONGEST_PAUSE or loop.interruption() then
-      if failure then errors.fail("%s failed%s: %s", label, attempt > 0 and (" %d times"):format(attempt + 1) or "", failure.message) end
+      if failure then
+        errors.fail("%s failed%s: %s", label, attempt > 0 and (" %d times"):format(attempt + 1) or "", failure.message)
+      end
       return reply
     end
-    log.warn("%s: %s; trying again in %s", label, reply and "HTTP " .. reply.status or failure and failure.message, display.duration(pause))
+    log.warn(
+      "%s: %s; trying again in %s",
+      label,
+      reply and "HTTP " .. reply.status or failure and failure.message,
+      display.duration(pause)
+    )
     loop.sleep(pause)
   end
 end

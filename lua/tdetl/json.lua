@@ -26,7 +26,9 @@ local function encode_string(text)
 end
 
 local function encode(value, depth)
-  if depth > DEEPEST then errors.fail("cannot write JSON that is nested more than %d deep, or holds itself", DEEPEST) end
+  if depth > DEEPEST then
+    errors.fail("cannot write JSON that is nested more than %d deep, or holds itself", DEEPEST)
+  end
   if value == nil or value == native.null then return "null" end
   if type(value) == "boolean" then return tostring(value) end
   if type(value) == "number" or decimal.is(value) then
@@ -39,7 +41,8 @@ local function encode(value, depth)
   local keys, parts = lists.sorted_keys(value), {}
   local is_list = #keys == #value and class ~= OBJECT
   for index, key in ipairs(keys) do
-    parts[index] = is_list and encode(value[index], depth + 1) or encode_string(tostring(key)) .. ":" .. encode(value[key], depth + 1)
+    parts[index] = is_list and encode(value[index], depth + 1)
+      or encode_string(tostring(key)) .. ":" .. encode(value[key], depth + 1)
   end
   return (is_list and "[%s]" or "{%s}"):format(table.concat(parts, ","))
 end
@@ -63,7 +66,10 @@ local function restore_number(text)
   local value = tonumber(text)
   if math.type(value) == "integer" then return value end
   local exact = native.canonical("decimal", text)
-  local fits = text:find("[.eE]") and (not exact or native.compare_decimals(exact, native.canonical("decimal", value) --[[@as string]]) == 0)
+  local fits = text:find("[.eE]")
+    and (
+      not exact or native.compare_decimals(exact, native.canonical("decimal", value) --[[@as string]]) == 0
+    )
   return fits and value or decimal.new(text)
 end
 

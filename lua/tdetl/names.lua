@@ -39,7 +39,9 @@ function names.suggest(wrong, choices)
   end
   if best then return ('; did you mean "%s"?'):format(best) end
   if #choices == 0 then return "" end
-  return "; the choices are " .. table.concat(choices, ", ", 1, math.min(#choices, 30)) .. (#choices > 30 and ", ..." or "")
+  return "; the choices are "
+    .. table.concat(choices, ", ", 1, math.min(#choices, 30))
+    .. (#choices > 30 and ", ..." or "")
 end
 
 ---The item with this name as written, else the only one that has it in another case.
@@ -55,7 +57,11 @@ function names.find(items, name)
     return item.name == name
   end)
   if not exact and #similar > 1 then
-    errors.usage('"%s" could be any of %s; write it in its exact case', name, table.concat(lists.pluck(similar, "name"), ", "))
+    errors.usage(
+      '"%s" could be any of %s; write it in its exact case',
+      name,
+      table.concat(lists.pluck(similar, "name"), ", ")
+    )
   end
   return exact or similar[1]
 end
@@ -66,7 +72,9 @@ end
 ---@return tdetl.Column
 function names.column(columns, name, asker)
   local found = names.find(columns, name)
-  if not found then errors.usage('%s: there is no column "%s"%s', asker, name, names.suggest(name, lists.pluck(columns, "name"))) end
+  if not found then
+    errors.usage('%s: there is no column "%s"%s', asker, name, names.suggest(name, lists.pluck(columns, "name")))
+  end
   return found --[[@as tdetl.Column]]
 end
 

@@ -26,17 +26,26 @@ local function is_list_of(value, item_type)
 end
 
 local TYPES = {
-  integer = { "a whole number", function(value)
-    return type(value) == "number" and math.tointeger(value) ~= nil
-  end },
+  integer = {
+    "a whole number",
+    function(value)
+      return type(value) == "number" and math.tointeger(value) ~= nil
+    end,
+  },
   list = { "a list", is_list_of },
-  names = { "a name or a list of names", function(value)
-    return type(value) == "string" or (is_list_of(value, "string") and #value > 0)
-  end },
+  names = {
+    "a name or a list of names",
+    function(value)
+      return type(value) == "string" or (is_list_of(value, "string") and #value > 0)
+    end,
+  },
   secret = { "a secret", secret.is },
-  table = { "a table", function(value)
-    return type(value) == "table" and not secret.is(value)
-  end },
+  table = {
+    "a table",
+    function(value)
+      return type(value) == "table" and not secret.is(value)
+    end,
+  },
   boolean = { "true or false" },
 }
 
@@ -56,7 +65,14 @@ function options.check_value(value, rule, label)
     wanted[#wanted + 1] = known[1]
     if not matched and (known[2] and known[2](value) or not known[2] and type(value) == name) then matched = name end
   end
-  if not matched then errors.usage("%s must be %s, not %s", label, table.concat(wanted, " or "), value == nil and "nil" or describe(value)) end
+  if not matched then
+    errors.usage(
+      "%s must be %s, not %s",
+      label,
+      table.concat(wanted, " or "),
+      value == nil and "nil" or describe(value)
+    )
+  end
   if rule.choices and type(value) == "string" and not lists.set(rule.choices)[value] then
     errors.usage('%s cannot be "%s"%s', label, value, names.suggest(value, rule.choices))
   end
@@ -78,7 +94,9 @@ function options.define(label, rules)
   return function(given)
     given = options.check_value(given == nil and {} or given, { "table" }, "the options of " .. label)
     for _, key in ipairs(lists.sorted_keys(given)) do
-      if type(key) ~= "string" then errors.usage("%s: every option needs a name, as in { %s = ... }", label, keys[1]) end
+      if type(key) ~= "string" then
+        errors.usage("%s: every option needs a name, as in { %s = ... }", label, keys[1])
+      end
       if not rules[key] then errors.usage('%s has no option "%s"%s', label, key, names.suggest(key, keys)) end
     end
     local checked = {}
@@ -100,7 +118,9 @@ function options.guard_methods(class, label, public)
   for _, name in ipairs(public) do
     local method = class[name]
     class[name] = function(self, ...)
-      if getmetatable(self) ~= class then errors.usage("call %s on %s with a colon, as in x:%s(...)", name, label, name) end
+      if getmetatable(self) ~= class then
+        errors.usage("call %s on %s with a colon, as in x:%s(...)", name, label, name)
+      end
       return method(self, ...)
     end
   end

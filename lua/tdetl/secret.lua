@@ -71,7 +71,12 @@ local function read_variable(name)
   local value, path = os.getenv(name), os.getenv(name .. "_FILE")
   if value and value ~= "" then return value end
   if not path then
-    errors.usage("the secret %s is not set; export %s, or %s_FILE with the path of a file that holds it", name, name, name)
+    errors.usage(
+      "the secret %s is not set; export %s, or %s_FILE with the path of a file that holds it",
+      name,
+      name,
+      name
+    )
   end
   local file <close>, cause = io.open(path --[[@as string]], "rb")
   local text = file and file:read("a")

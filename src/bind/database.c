@@ -106,7 +106,9 @@ static int connection_open(lua_State *L) {
 }
 
 static db_field to_db_field(lua_State *L, int column_table) {
-    db_field f = {.field = to_field(L, column_table), .single = option_flag(L, column_table, "single"), .padded = option_flag(L, column_table, "padded")};
+    db_field f = {.field = to_field(L, column_table),
+                  .single = option_flag(L, column_table, "single"),
+                  .padded = option_flag(L, column_table, "padded")};
     lua_getfield(L, column_table, "wire");
     int wire = lua_gettop(L);
     f.code = (int)option_integer(L, wire, "code", 0);
@@ -251,7 +253,8 @@ static void add_entry(void *context, const char *name, const char *detail) {
 static int odbc_entries(lua_State *L) {
     static buffer entries; // no Lua error may cross the driver manager, so the list is built afterwards
     entries.size = 0;
-    odbc_each_entry(luaL_checkoption(L, 1, NULL, (const char *const[]){"drivers", "sources", NULL}), add_entry, &entries);
+    odbc_each_entry(luaL_checkoption(L, 1, NULL, (const char *const[]){"drivers", "sources", NULL}),
+                    add_entry, &entries);
     lua_newtable(L);
     for (size_t at = 0; at < entries.size;) {
         lua_newtable(L);
@@ -265,11 +268,13 @@ static int odbc_entries(lua_State *L) {
 }
 
 void bind_database(lua_State *L) {
-    static const luaL_Reg methods[] = {{"connect", connection_connect}, {"exec", connection_exec},       {"open", connection_open},
-                                       {"plan", connection_plan},       {"fetch", connection_fetch},     {"finish", connection_finish},
-                                       {"transact", connection_transact}, {"cancel", connection_cancel}, {"close", connection_close},
-                                       {"waiting", connection_waiting}, {"__gc", connection_collect},    {NULL, NULL}};
-    static const luaL_Reg functions[] = {{"connection", new_connection}, {"odbc_entries", odbc_entries}, {NULL, NULL}};
+    static const luaL_Reg methods[] = {
+        {"connect", connection_connect},   {"exec", connection_exec},     {"open", connection_open},
+        {"plan", connection_plan},         {"fetch", connection_fetch},   {"finish", connection_finish},
+        {"transact", connection_transact}, {"cancel", connection_cancel}, {"close", connection_close},
+        {"waiting", connection_waiting},   {"__gc", connection_collect},  {NULL, NULL}};
+    static const luaL_Reg functions[] = {
+        {"connection", new_connection}, {"odbc_entries", odbc_entries}, {NULL, NULL}};
     define_class(L, DATABASE_CLASS, methods);
     luaL_setfuncs(L, functions, 0);
 }

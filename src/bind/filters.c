@@ -84,12 +84,10 @@ static int stage_close(lua_State *L) {
 
 void bind_filters(lua_State *L) {
     static const luaL_Reg methods[] = {{"close", stage_close}, {"__gc", stage_close}, {NULL, NULL}};
-    static const luaL_Reg functions[] = {{"convert", new_convert},
-                                         {"add_time", new_add_time},
-                                         {"reject_limit", new_reject_limit},
-                                         {"reject_reason", new_reject_reason},
-                                         {"host_stage", new_host_stage},
-                                         {NULL, NULL}};
+    static const luaL_Reg functions[] = {
+        {"convert", new_convert},           {"add_time", new_add_time},
+        {"reject_limit", new_reject_limit}, {"reject_reason", new_reject_reason},
+        {"host_stage", new_host_stage},     {NULL, NULL}};
     define_class(L, STAGE_CLASS, methods);
     luaL_setfuncs(L, functions, 0);
 }

@@ -145,9 +145,10 @@ static int release(lua_State *L) {
 }
 
 void bind_pipeline(lua_State *L) {
-    static const luaL_Reg methods[] = {{"feed", feed},       {"drain", drain},           {"stop", stop},   {"close", close_pipeline},
-                                       {"counts", counts},   {"failure", first_failure}, {"claim", claim}, {"acquire", acquire},
-                                       {"release", release}, {"__gc", close_pipeline},   {NULL, NULL}};
+    static const luaL_Reg methods[] = {
+        {"feed", feed},       {"drain", drain},           {"stop", stop},   {"close", close_pipeline},
+        {"counts", counts},   {"failure", first_failure}, {"claim", claim}, {"acquire", acquire},
+        {"release", release}, {"__gc", close_pipeline},   {NULL, NULL}};
     define_class(L, PIPELINE_CLASS, methods);
     lua_pushcfunction(L, new_pipeline);
     lua_setfield(L, -2, "pipeline");

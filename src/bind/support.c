@@ -11,7 +11,8 @@ slice option_bytes(lua_State *L, int table, const char *key) {
 
 const char *option_string(lua_State *L, int table, const char *key, const char *fallback) {
     slice value = option_bytes(L, table, key);
-    if (value.data && strlen(value.data) != value.size) luaL_error(L, "%s must not hold a NUL character", key);
+    if (value.data && strlen(value.data) != value.size)
+        luaL_error(L, "%s must not hold a NUL character", key);
     return value.data ? value.data : fallback;
 }
 

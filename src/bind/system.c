@@ -84,9 +84,15 @@ static int show_msgpack(lua_State *L) {
 }
 
 void bind_system(lua_State *L) {
-    static const luaL_Reg functions[] = {{"watch_signals", watch_signals}, {"set_running", set_running}, {"signal", signal_number},
-                                         {"wait", wait_for_wake},          {"now", now},                 {"cpu_count", cpu_count},
-                                         {"exit_now", exit_now},           {"sha256", sha256},           {"show_msgpack", show_msgpack},
+    static const luaL_Reg functions[] = {{"watch_signals", watch_signals},
+                                         {"set_running", set_running},
+                                         {"signal", signal_number},
+                                         {"wait", wait_for_wake},
+                                         {"now", now},
+                                         {"cpu_count", cpu_count},
+                                         {"exit_now", exit_now},
+                                         {"sha256", sha256},
+                                         {"show_msgpack", show_msgpack},
                                          {NULL, NULL}};
     luaL_setfuncs(L, functions, 0);
     set_string(L, "version", TDETL_VERSION);

@@ -68,7 +68,8 @@ static int task_result(lua_State *L) {
     task *t = joined(L);
     luaL_argcheck(L, t->what, 1, "the result was taken already");
     if (t->succeeded) lua_pushboolean(L, true);
-    int count = !t->succeeded ? push_failure(L, &t->failure) : 1 + (t->what->results ? t->what->results(L, t->state) : 0);
+    int count = !t->succeeded ? push_failure(L, &t->failure)
+                              : 1 + (t->what->results ? t->what->results(L, t->state) : 0);
     task_release(L);
     return count;
 }
@@ -80,6 +81,10 @@ static int task_cancel(lua_State *L) {
 }
 
 void bind_tasks(lua_State *L) {
-    static const luaL_Reg methods[] = {{"done", task_done}, {"result", task_result}, {"cancel", task_cancel}, {"__gc", task_release}, {NULL, NULL}};
+    static const luaL_Reg methods[] = {{"done", task_done},
+                                       {"result", task_result},
+                                       {"cancel", task_cancel},
+                                       {"__gc", task_release},
+                                       {NULL, NULL}};
     define_class(L, TASK_CLASS, methods);
 }

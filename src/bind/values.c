@@ -108,7 +108,8 @@ bool set_from_lua(lua_State *L, int index, column *c, size_t row) {
     case LUA_TNUMBER:
         return set_from_number(L, index, c, row);
     case LUA_TSTRING:
-        return (c->kind != KIND_TEXT || utf8_is_valid(to_slice(L, index))) && column_parse(c, row, to_slice(L, index));
+        return (c->kind != KIND_TEXT || utf8_is_valid(to_slice(L, index))) &&
+               column_parse(c, row, to_slice(L, index));
     case LUA_TTABLE: {
         slice text = option_bytes(L, lua_absindex(L, index), "text");
         return text.data && column_parse(c, row, text);
@@ -125,7 +126,8 @@ void read_value_list(lua_State *L, int index, batch *values) {
     for (size_t i = 0; i < values->column_count; i++) {
         lua_rawgeti(L, index, (lua_Integer)i + 1);
         column_reset(&values->columns[i], kind_of(L, lua_gettop(L)), 0, 1);
-        if (!set_from_lua(L, -1, &values->columns[i], 0)) luaL_error(L, "value %d cannot be bound", (int)i + 1);
+        if (!set_from_lua(L, -1, &values->columns[i], 0))
+            luaL_error(L, "value %d cannot be bound", (int)i + 1);
         lua_pop(L, 1);
     }
 }
@@ -138,7 +140,9 @@ static bool read_argument(lua_State *L, int scale) {
 
 static int canonical(lua_State *L) {
     if (!read_argument(L, (int)luaL_optinteger(L, 3, 0))) return 0;
-    push_text(L, &scratch_column, 0, (moment_style)luaL_checkoption(L, 4, "iso", (const char *const[]){"iso", "plain", "sql", NULL}));
+    push_text(
+        L, &scratch_column, 0,
+        (moment_style)luaL_checkoption(L, 4, "iso", (const char *const[]){"iso", "plain", "sql", NULL}));
     return 1;
 }
 
@@ -194,7 +198,8 @@ static int round_decimal(lua_State *L) {
 }
 
 static int calculate(lua_State *L) {
-    bool done = bignum_calculate(*luaL_checkstring(L, 2), luaL_checkstring(L, 1), luaL_checkstring(L, 3), &scratch);
+    bool done =
+        bignum_calculate(*luaL_checkstring(L, 2), luaL_checkstring(L, 1), luaL_checkstring(L, 3), &scratch);
     return done ? push_scratch(L) : 0;
 }
 

@@ -10,7 +10,8 @@
 
 static encoder read_encoder(lua_State *L) {
     return (encoder){
-        .format = (file_format)option_choice(L, 1, "format", (const char *const[]){"csv", "jsonl", "msgpack", NULL}),
+        .format = (file_format)option_choice(L, 1, "format",
+                                             (const char *const[]){"csv", "jsonl", "msgpack", NULL}),
         .fate = option_flag(L, 1, "rejected") ? ROW_REJECTED : ROW_KEPT,
         .style = option_style(L, 1),
         .separator = *option_string(L, 1, "separator", ","),
@@ -62,10 +63,11 @@ static void release_writer(void *state) {
 
 // A task, as opening a named pipe waits for its reader.
 static int open_file(lua_State *L) {
-    static const task_kind what = {sizeof(writer_call), work_open_file, .results = push_writer, .release = release_writer};
+    static const task_kind what = {sizeof(writer_call), work_open_file, .results = push_writer,
+                                   .release = release_writer};
     writer_call *call = task_new(L, &what);
-    call->settings = (file_settings){option_string(L, 1, "path", "-"), option_bytes(L, 1, "preamble"), option_flag(L, 1, "gzip"),
-                                     option_flag(L, 1, "private")};
+    call->settings = (file_settings){option_string(L, 1, "path", "-"), option_bytes(L, 1, "preamble"),
+                                     option_flag(L, 1, "gzip"), option_flag(L, 1, "private")};
     return task_start(L);
 }
 
@@ -123,7 +125,8 @@ static int close_part(lua_State *L) {
 static int new_loader(lua_State *L) {
     db_connection *db = check_handle(L, 1, DATABASE_CLASS);
     void **handle = new_handle(L, STAGE_CLASS);
-    *handle = load_stage_new(db, (load_settings){option_flag(L, 2, "savepoints"), option_integer(L, 2, "allowed", 0),
+    *handle = load_stage_new(db, (load_settings){option_flag(L, 2, "savepoints"),
+                                                 option_integer(L, 2, "allowed", 0),
                                                  option_copy(L, 2, "refusal_codes")});
     return 1;
 }
@@ -136,10 +139,11 @@ static int written(lua_State *L) {
 }
 
 void bind_writers(lua_State *L) {
-    static const luaL_Reg functions[] = {{"encoder", new_encoder},       {"csv_header", csv_header},     {"open_file", open_file},
-                                         {"finish_file", finish_file},   {"publish_file", publish_file}, {"part_writer", new_part_writer},
-                                         {"finish_parts", finish_parts}, {"take_part", take_part},       {"close_part", close_part},
-                                         {"loader", new_loader},         {"written", written},           {NULL, NULL}};
+    static const luaL_Reg functions[] = {
+        {"encoder", new_encoder},       {"csv_header", csv_header},     {"open_file", open_file},
+        {"finish_file", finish_file},   {"publish_file", publish_file}, {"part_writer", new_part_writer},
+        {"finish_parts", finish_parts}, {"take_part", take_part},       {"close_part", close_part},
+        {"loader", new_loader},         {"written", written},           {NULL, NULL}};
     luaL_setfuncs(L, functions, 0);
     set_string(L, "compressor", gzip_fastest_name());
 }

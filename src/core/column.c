@@ -99,7 +99,8 @@ void column_format(const column *c, size_t row, moment_style style, buffer *out)
         base64_encode(column_bytes(c, row), out);
         break;
     default:
-        buffer_end_at(out, moment_format(buffer_reserve(out, MOMENT_TEXT_MAX), value->moment, c->kind, c->scale, style));
+        buffer_end_at(out, moment_format(buffer_reserve(out, MOMENT_TEXT_MAX), value->moment, c->kind,
+                                         c->scale, style));
     }
 }
 

@@ -15,8 +15,10 @@ static slice take_digits(const char **at, const char *end) {
 }
 
 static bool parse_special(slice text, buffer *out) {
-    static const char *const spellings[][2] = {{"NaN", "NaN"},       {"Infinity", "Infinity"},
-                                               {"Inf", "Infinity"},  {"-Infinity", "-Infinity"},
+    static const char *const spellings[][2] = {{"NaN", "NaN"},
+                                               {"Infinity", "Infinity"},
+                                               {"Inf", "Infinity"},
+                                               {"-Infinity", "-Infinity"},
                                                {"-Inf", "-Infinity"}};
     for (size_t i = 0; i < COUNT_OF(spellings); i++) {
         if (!slice_is(text, spellings[i][0])) continue;

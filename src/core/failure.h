@@ -5,9 +5,9 @@
 
 typedef struct {
     char message[2048];
-    char state[6];  // SQLSTATE, when a database gave one
-    long code;      // the database's or the library's own number
-    bool bad_data;  // the rows are at fault, not the systems
+    char state[6]; // SQLSTATE, when a database gave one
+    long code;     // the database's or the library's own number
+    bool bad_data; // the rows are at fault, not the systems
 } failure;
 
 // Both return false, so that a function can end with `return fail(...)`.

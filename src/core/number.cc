@@ -42,7 +42,8 @@ bool float_parse(slice text, double *value) {
 double float_widen(float value) {
     char text[NUMBER_TEXT_MAX];
     double wide = value;
-    std::from_chars(text, std::to_chars(text, text + sizeof text, value, std::chars_format::scientific).ptr, wide);
+    std::from_chars(text, std::to_chars(text, text + sizeof text, value, std::chars_format::scientific).ptr,
+                    wide);
     // Rounding twice can land on the neighbouring float.
     return static_cast<float>(wide) == value ? wide : value;
 }

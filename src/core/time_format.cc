@@ -21,9 +21,10 @@ using nano_time = std::chrono::nanoseconds;
 
 bool find_zone(const std::string &name, cctz::time_zone *zone) {
     // Abbreviations that logs carry and the zone database does not define.
-    static const std::map<std::string, int> hours = {
-        {"Z", 0},    {"UT", 0},   {"UTC", 0},  {"GMT", 0}, {"EST", -5}, {"EDT", -4}, {"CST", -6}, {"CDT", -5},
-        {"MST", -7}, {"MDT", -6}, {"PST", -8}, {"PDT", -7}, {"JST", 9},  {"KST", 9},  {"CEST", 2}, {"BST", 1}};
+    static const std::map<std::string, int> hours = {{"Z", 0},    {"UT", 0},   {"UTC", 0},  {"GMT", 0},
+                                                     {"EST", -5}, {"EDT", -4}, {"CST", -6}, {"CDT", -5},
+                                                     {"MST", -7}, {"MDT", -6}, {"PST", -8}, {"PDT", -7},
+                                                     {"JST", 9},  {"KST", 9},  {"CEST", 2}, {"BST", 1}};
     if (name.empty()) return false;
     moment probe;
     auto known = hours.find(name);
@@ -120,7 +121,8 @@ bool time_format_parse(const time_format *format, slice text, moment *m) {
     std::string lead = format->date.empty() ? "" : "%Y-%m-%d ";
     if (format->before_zone.empty()) {
         // cctz would pass over a zone name in mid-text, and so misplace the instant.
-        if (format->pattern.find("%Z") == std::string::npos) return parse_in(lead + format->pattern, input, format->zone, m);
+        if (format->pattern.find("%Z") == std::string::npos)
+            return parse_in(lead + format->pattern, input, format->zone, m);
         return false;
     }
     size_t start = input.find_last_of(' ') + 1;
@@ -142,6 +144,7 @@ moment time_format_to_local(const time_format *format, moment instant) {
 }
 
 moment time_format_from_local(const time_format *format, moment local) {
-    int64_t seconds = cctz::convert(cctz::civil_second() + local.seconds, format->zone).time_since_epoch().count();
+    int64_t seconds =
+        cctz::convert(cctz::civil_second() + local.seconds, format->zone).time_since_epoch().count();
     return moment{seconds, local.nanos, static_cast<int32_t>(local.seconds - seconds)};
 }

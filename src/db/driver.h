@@ -43,18 +43,18 @@ typedef struct {
 } db_plan;
 
 typedef struct {
-    const char *target;   // a connection string, URL or path
+    const char *target;              // a connection string, URL or path
     const char *password, *ssl_mode; // PostgreSQL; optional
-    int timeout;          // seconds to connect; 0 is none
-    bool read_only;       // SQLite
-    bool wide;            // ODBC: text travels as UTF-16
-    bool times_as_text;   // ODBC: date and time parameters are declared as text
+    int timeout;                     // seconds to connect; 0 is none
+    bool read_only;                  // SQLite
+    bool wide;                       // ODBC: text travels as UTF-16
+    bool times_as_text;              // ODBC: date and time parameters are declared as text
 } db_settings;
 
 typedef struct {
     const char *sql;
     const batch *values; // one row, with a column for each marker
-    bool catalog;        // ODBC: sql is "tables", "columns", "keys" or "types", and the values a schema and a table
+    bool catalog; // ODBC: sql is "tables", "columns", "keys" or "types", and the values a schema and a table
 } db_statement;
 
 typedef enum { DB_BEGIN, DB_COMMIT, DB_ROLLBACK } db_transaction_step;

@@ -24,7 +24,8 @@ static bool mark(load_stage *load, db_transaction_step step, failure *why) {
     bool standing = load->has_savepoint;
     load->has_savepoint = step != DB_COMMIT;
     if (step == DB_BEGIN) return standing || run(load, "SAVEPOINT tdetl_rows", why);
-    return run(load, step == DB_COMMIT ? "RELEASE SAVEPOINT tdetl_rows" : "ROLLBACK TO SAVEPOINT tdetl_rows", why);
+    return run(load, step == DB_COMMIT ? "RELEASE SAVEPOINT tdetl_rows" : "ROLLBACK TO SAVEPOINT tdetl_rows",
+               why);
 }
 
 static bool blames_a_row(const load_stage *load, const failure *why) {
@@ -33,7 +34,8 @@ static bool blames_a_row(const load_stage *load, const failure *why) {
     (void)snprintf(state, sizeof state, " %s ", why->state);
     (void)snprintf(code, sizeof code, " #%ld ", labs(why->code));
     const char *codes = load->settings.refusal_codes;
-    return why->bad_data || strstr(codes, code) || (*why->state && (strstr(codes, class) || strstr(codes, state)));
+    return why->bad_data || strstr(codes, code) ||
+           (*why->state && (strstr(codes, class) || strstr(codes, state)));
 }
 
 static bool write_group(load_stage *load, db_rows group, failure *why) {

@@ -6,9 +6,10 @@
 #include "io/output.h"
 
 typedef struct {
-    bool savepoints;     // inside the caller's transaction; otherwise each group is a transaction
-    int64_t allowed;     // rejected rows after which the search stops, as the transfer is lost
-    char *refusal_codes; // errors that blame a row: " 22 23 #1366 " is two SQLSTATE prefixes and a native code
+    bool savepoints; // inside the caller's transaction; otherwise each group is a transaction
+    int64_t allowed; // rejected rows after which the search stops, as the transfer is lost
+    char
+        *refusal_codes; // errors that blame a row: " 22 23 #1366 " is two SQLSTATE prefixes and a native code
 } load_settings;
 
 // Takes over refusal_codes.

@@ -108,7 +108,8 @@ static bool add_time(stage *self, batch *b, failure *why) {
         if (b->fates[row] != ROW_KEPT) continue;
         moment time = settings->first;
         if (settings->span > 1) time.seconds += filter->rows_seen++ % settings->span;
-        if (!store(settings, to, row, time)) return fail(why, "add_time: the value is out of range for to_column");
+        if (!store(settings, to, row, time))
+            return fail(why, "add_time: the value is out of range for to_column");
     }
     return true;
 }
@@ -123,7 +124,8 @@ static void release(stage *self) {
 
 stage *add_time_stage_new(add_time_settings settings) {
     add_time_stage *self = memory_zeroed(1, sizeof *self);
-    self->stage = (stage){.order = settings.span > 1 ? RUN_IN_ORDER : RUN_ANY_ORDER, .run = add_time, .release = release};
+    self->stage = (stage){
+        .order = settings.span > 1 ? RUN_IN_ORDER : RUN_ANY_ORDER, .run = add_time, .release = release};
     self->settings = settings;
     return &self->stage;
 }

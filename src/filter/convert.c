@@ -40,7 +40,8 @@ static objection to_number(converter *c, size_t row) {
         column_parse(to, row, column_bytes(c->from, row)))
         return NULL;
     slice decimal = decimal_text_of(c, row);
-    if (!decimal.data && to->kind == KIND_BOOLEAN) return column_parse(to, row, column_bytes(c->from, row)) ? NULL : "is not a boolean";
+    if (!decimal.data && to->kind == KIND_BOOLEAN)
+        return column_parse(to, row, column_bytes(c->from, row)) ? NULL : "is not a boolean";
     if (!decimal.data) return "is not a number";
     if (to->kind == KIND_FLOAT) {
         to->nulls[row] = false;
@@ -51,7 +52,8 @@ static objection to_number(converter *c, size_t row) {
     }
     int digits = to->kind == KIND_DECIMAL ? c->rule->fraction_digits : 0;
     if (decimal_is_finite(decimal) && digits >= 0) {
-        if (!c->rule->round && decimal_split(decimal).fraction.size > (size_t)digits) return "would be rounded";
+        if (!c->rule->round && decimal_split(decimal).fraction.size > (size_t)digits)
+            return "would be rounded";
         c->text.size = 0;
         decimal_round(decimal, digits, &c->text);
         decimal = buffer_from(&c->text, 0);
@@ -69,9 +71,11 @@ static objection to_bytes(converter *c, size_t row) {
         slice bytes = column_bytes(from, row);
         if (c->to->kind == KIND_TEXT && !utf8_is_valid(bytes)) return "is not UTF-8";
         buffer_append(out, bytes.data, bytes.size);
-    } else if (kind_is_temporal(from->kind) && c->rule->use_pattern && moment_is_finite(from->cells[row].moment)) {
+    } else if (kind_is_temporal(from->kind) && c->rule->use_pattern &&
+               moment_is_finite(from->cells[row].moment)) {
         moment m = from->cells[row].moment;
-        time_format_write(c->rule->format, kind_is_zoned(from->kind) ? m : time_format_from_local(c->rule->format, m), out);
+        time_format_write(c->rule->format,
+                          kind_is_zoned(from->kind) ? m : time_format_from_local(c->rule->format, m), out);
     } else {
         column_format(from, row, c->rule->style, out);
     }
@@ -101,7 +105,8 @@ static objection moment_of(const converter *c, size_t row, moment *m, bool *inst
     }
     slice text = slice_trim(column_bytes(c->from, row));
     *instant = c->rule->use_pattern || has_offset(text);
-    if (c->rule->use_pattern) return time_format_parse(c->rule->format, text, m) ? NULL : "does not match the format";
+    if (c->rule->use_pattern)
+        return time_format_parse(c->rule->format, text, m) ? NULL : "does not match the format";
     kind parsed = kind_has_date(c->to->kind) ? KIND_TIMESTAMPTZ : c->to->kind;
     return moment_parse(text, parsed, m) ? NULL : "is not an ISO 8601 date or time";
 }
@@ -119,9 +124,11 @@ static objection to_moment(converter *c, size_t row) {
         if (!kind_is_zoned(target)) m.offset = 0;
         int64_t midnight = floor_divide(m.seconds, SECONDS_PER_DAY) * SECONDS_PER_DAY;
         if (target == KIND_TIME && instant) m.seconds -= midnight;
-        if (target == KIND_DATE && !rule->round && (m.seconds != midnight || m.nanos)) return "has a time of day";
+        if (target == KIND_DATE && !rule->round && (m.seconds != midnight || m.nanos))
+            return "has a time of day";
         if (target == KIND_DATE) m = (moment){.seconds = midnight};
-        if (rule->round && rule->fraction_digits >= 0) m.nanos -= m.nanos % nanos_per_digit(rule->fraction_digits);
+        if (rule->round && rule->fraction_digits >= 0)
+            m.nanos -= m.nanos % nanos_per_digit(rule->fraction_digits);
     }
     column_set(c->to, row, (cell){.moment = m});
     return NULL;
@@ -142,7 +149,9 @@ static objection check_decimal(const conversion *rule, slice value) {
     decimal_parts parts = decimal_split(value);
     if (rule->whole_digits >= 0 && parts.whole.size > (size_t)rule->whole_digits) return "is out of range";
     if (rule->least == 0 && parts.negative) return "is out of range";
-    return rule->fraction_digits >= 0 && parts.fraction.size > (size_t)rule->fraction_digits ? "would be rounded" : NULL;
+    return rule->fraction_digits >= 0 && parts.fraction.size > (size_t)rule->fraction_digits
+               ? "would be rounded"
+               : NULL;
 }
 
 static bool exceeds(slice text, uint32_t highest_character) {
@@ -154,10 +163,13 @@ static bool exceeds(slice text, uint32_t highest_character) {
 }
 
 static objection check_text(const conversion *rule, slice value) {
-    if (rule->length >= 0 && value.size > (size_t)rule->length && utf8_length(value) > (size_t)rule->length) return "is too long";
+    if (rule->length >= 0 && value.size > (size_t)rule->length && utf8_length(value) > (size_t)rule->length)
+        return "is too long";
     if (rule->byte_length >= 0 && value.size > (size_t)rule->byte_length) return "is too long";
-    if (rule->no_nul && memchr(value.data, '\0', value.size)) return "holds a NUL character, which cannot be stored";
-    if (rule->highest_character && exceeds(value, rule->highest_character)) return "holds a character that cannot be stored";
+    if (rule->no_nul && memchr(value.data, '\0', value.size))
+        return "holds a NUL character, which cannot be stored";
+    if (rule->highest_character && exceeds(value, rule->highest_character))
+        return "holds a character that cannot be stored";
     return NULL;
 }
 
@@ -165,8 +177,10 @@ static objection check_moment(const conversion *rule, moment value) {
     if (!moment_is_finite(value)) return check_special(rule, false);
     int64_t seconds = value.seconds + value.offset;
     if (seconds < rule->least || seconds > rule->most) return "is out of range";
-    if (rule->no_leap_second && value.nanos >= NANOS_PER_SECOND) return "is a leap second, which cannot be stored";
-    if (rule->fraction_digits >= 0 && value.nanos % nanos_per_digit(rule->fraction_digits)) return "would lose part of its fraction";
+    if (rule->no_leap_second && value.nanos >= NANOS_PER_SECOND)
+        return "is a leap second, which cannot be stored";
+    if (rule->fraction_digits >= 0 && value.nanos % nanos_per_digit(rule->fraction_digits))
+        return "would lose part of its fraction";
     return NULL;
 }
 
@@ -207,14 +221,16 @@ static bool convert(stage *self, batch *b, failure *why) {
     if (c.to != c.from) memset(batch_start_column(b, &rule->to)->nulls, true, b->rows);
     for (size_t row = 0; row < b->rows; row++) {
         if (!batch_has_value(b, c.from, row)) {
-            if (rule->not_null) batch_reject(b, row, rule->from.name, "NULL is not allowed in %s", rule->label);
+            if (rule->not_null)
+                batch_reject(b, row, rule->from.name, "NULL is not allowed in %s", rule->label);
             continue;
         }
         objection refusal = convert_value(&c, row);
         if (!refusal) continue;
         c.text.size = 0;
         column_format(c.from, row, STYLE_ISO, &c.text);
-        batch_reject(b, row, rule->from.name, "'%s' %s (the target is %s)", text_excerpt(buffer_from(&c.text, 0)).text, refusal, rule->label);
+        batch_reject(b, row, rule->from.name, "'%s' %s (the target is %s)",
+                     text_excerpt(buffer_from(&c.text, 0)).text, refusal, rule->label);
     }
     buffer_free(&c.text);
     buffer_free(&c.decimal);

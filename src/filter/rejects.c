@@ -20,7 +20,8 @@ static int by_row(const void *a, const void *b) {
 
 static void describe(const batch *b, const rejection *r, failure *text) {
     bool names_column = strncmp(r->reason, "column ", 7) == 0;
-    fail(text, "row %" PRId64 "%s %s", b->first_row + (int64_t)r->row + 1, names_column ? "," : ":", r->reason);
+    fail(text, "row %" PRId64 "%s %s", b->first_row + (int64_t)r->row + 1, names_column ? "," : ":",
+         r->reason);
 }
 
 static bool enforce_limit(stage *self, batch *b, failure *why) {
@@ -36,7 +37,8 @@ static bool enforce_limit(stage *self, batch *b, failure *why) {
 
 static bool write_reasons(stage *self, batch *b, failure *why) {
     (void)why;
-    column *reasons = batch_start_column(b, &(field){.slot = ((rejects_stage *)self)->slot, .kind = KIND_TEXT});
+    column *reasons =
+        batch_start_column(b, &(field){.slot = ((rejects_stage *)self)->slot, .kind = KIND_TEXT});
     for (size_t i = 0; i < b->rejection_count; i++) {
         failure text;
         describe(b, &b->rejections[i], &text);

@@ -39,7 +39,8 @@ static inline void write_bytes(slice bytes, bool binary, buffer *out) {
 void msgpack_write_key(const encoder *e, size_t index, buffer *out) {
     size_t count = e->fields.count;
     if (index == 0 && count < 16) buffer_append_byte(out, (int)(0x80 + count));
-    if (index == 0 && count >= 16) buffer_end_at(out, put_tagged(buffer_reserve(out, HEADER_MAX), 0xDE, count, 2));
+    if (index == 0 && count >= 16)
+        buffer_end_at(out, put_tagged(buffer_reserve(out, HEADER_MAX), 0xDE, count, 2));
     write_bytes(slice_of(e->fields.items[index].name), false, out);
 }
 
@@ -55,7 +56,8 @@ void msgpack_write_row(const encoder *e, const batch *b, size_t row, buffer *out
         } else if (kind_has_bytes(c->kind)) {
             write_bytes(column_bytes(c, row), c->kind == KIND_BINARY, out);
         } else if (c->kind == KIND_FLOAT) {
-            buffer_end_at(out, put_tagged(buffer_reserve(out, HEADER_MAX), 0xCB, bits_of_double(value->real), 8));
+            buffer_end_at(out,
+                          put_tagged(buffer_reserve(out, HEADER_MAX), 0xCB, bits_of_double(value->real), 8));
         } else if (c->kind == KIND_BOOLEAN) {
             buffer_append_byte(out, value->integer ? 0xC3 : 0xC2);
         } else {

@@ -18,6 +18,8 @@ static inline size_t scan_special(slice text, char other) {
         memcpy(halves, &bytes, sizeof halves);
         if (halves[0] | halves[1]) break;
     }
-    while (at < text.size && (unsigned char)text.data[at] >= ' ' && text.data[at] != '"' && text.data[at] != other) at++;
+    while (at < text.size && (unsigned char)text.data[at] >= ' ' && text.data[at] != '"' &&
+           text.data[at] != other)
+        at++;
     return at;
 }

@@ -66,7 +66,8 @@ static int open_draft(file_writer *file, bool private_mode, const struct stat *e
     unsigned long long token;
     if (getrandom(&token, sizeof token, 0) < 0) return -1;
     (void)snprintf(file->draft, sizeof file->draft, "%.*s%s%016llx", folder_size, file->path, prefix, token);
-    int fd = open(file->draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, private_mode || existing ? 0600 : 0666);
+    int fd =
+        open(file->draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, private_mode || existing ? 0600 : 0666);
     if (fd < 0) return -1;
     (void)flock(fd, LOCK_EX);
     if (existing && fchown(fd, (uid_t)-1, existing->st_gid) == 0) (void)fchmod(fd, existing->st_mode & 0777U);
@@ -82,7 +83,8 @@ static int open_target(file_writer *file, const file_settings *settings) {
     struct stat existing;
     bool exists = stat(settings->path, &existing) == 0, direct = exists && !S_ISREG(existing.st_mode);
     // Replacing a link's target keeps the link.
-    if (direct || !realpath(settings->path, file->path)) (void)snprintf(file->path, sizeof file->path, "%s", settings->path);
+    if (direct || !realpath(settings->path, file->path))
+        (void)snprintf(file->path, sizeof file->path, "%s", settings->path);
     if (direct) return open(file->path, O_WRONLY | O_CLOEXEC);
     return open_draft(file, settings->private_mode, exists ? &existing : NULL);
 }
@@ -90,7 +92,8 @@ static int open_target(file_writer *file, const file_settings *settings) {
 static bool write_preamble(file_writer *file, slice preamble, failure *why) {
     payload piece = {0};
     buffer_append(&piece.plain, preamble.data, preamble.size);
-    bool written = (!file->output.gzip || gzip_compress(&piece, -1, why)) && output_write(&file->output, &piece, why);
+    bool written =
+        (!file->output.gzip || gzip_compress(&piece, -1, why)) && output_write(&file->output, &piece, why);
     buffer_free(&piece.plain);
     buffer_free(&piece.packed);
     return written;

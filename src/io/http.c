@@ -120,9 +120,16 @@ static CURLcode perform(CURLM *multi, const http_request *request) {
 }
 
 static bool is_passing(CURLcode code) {
-    static const CURLcode passing[] = {CURLE_COULDNT_RESOLVE_HOST, CURLE_COULDNT_RESOLVE_PROXY, CURLE_COULDNT_CONNECT,
-                                       CURLE_OPERATION_TIMEDOUT, CURLE_SEND_ERROR, CURLE_RECV_ERROR, CURLE_GOT_NOTHING,
-                                       CURLE_PARTIAL_FILE, CURLE_HTTP2, CURLE_HTTP2_STREAM};
+    static const CURLcode passing[] = {CURLE_COULDNT_RESOLVE_HOST,
+                                       CURLE_COULDNT_RESOLVE_PROXY,
+                                       CURLE_COULDNT_CONNECT,
+                                       CURLE_OPERATION_TIMEDOUT,
+                                       CURLE_SEND_ERROR,
+                                       CURLE_RECV_ERROR,
+                                       CURLE_GOT_NOTHING,
+                                       CURLE_PARTIAL_FILE,
+                                       CURLE_HTTP2,
+                                       CURLE_HTTP2_STREAM};
     for (size_t i = 0; i < COUNT_OF(passing); i++)
         if (code == passing[i]) return true;
     return false;
@@ -132,7 +139,8 @@ bool http_send(http_request *request, http_reply *reply, failure *why) {
     CURLM *multi = take_handle();
     CURL *curl = curl_easy_init();
     struct curl_slist *headers = curl_slist_append(NULL, "Expect:");
-    for (const char **header = request->headers; headers && *header; header++) headers = curl_slist_append(headers, *header);
+    for (const char **header = request->headers; headers && *header; header++)
+        headers = curl_slist_append(headers, *header);
     if (!multi || !curl || !headers) memory_exhausted();
 
     char detail[CURL_ERROR_SIZE] = "";
@@ -149,7 +157,8 @@ bool http_send(http_request *request, http_reply *reply, failure *why) {
     give_back(multi);
 
     if (code == CURLE_OK) return true;
-    if (x.too_large) return fail(why, "the reply is larger than the limit of %zu bytes", request->reply_limit);
+    if (x.too_large)
+        return fail(why, "the reply is larger than the limit of %zu bytes", request->reply_limit);
     fail(why, "%s", *detail ? detail : curl_easy_strerror(code));
     why->code = code;
     if (is_passing(code)) memcpy(why->state, "retry", sizeof why->state);

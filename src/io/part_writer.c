@@ -24,9 +24,12 @@ bool part_writer_finish(writer_stage *writer, failure *why) {
     if (parts->current.fd < 0) return true;
     if (!output_end(&parts->current, why)) return false;
     pthread_mutex_lock(&parts->lock);
-    while (parts->ready_count == parts->most_waiting && !parts->cancelled) pthread_cond_wait(&parts->taken, &parts->lock);
+    while (parts->ready_count == parts->most_waiting && !parts->cancelled)
+        pthread_cond_wait(&parts->taken, &parts->lock);
     bool cancelled = parts->cancelled;
-    if (!cancelled) parts->ready[parts->ready_count++] = (part){parts->current.fd, parts->current.size, parts->current.rows};
+    if (!cancelled)
+        parts->ready[parts->ready_count++] =
+            (part){parts->current.fd, parts->current.size, parts->current.rows};
     pthread_mutex_unlock(&parts->lock);
     if (cancelled) return fail(why, "cancelled");
     parts->closed_bytes += parts->current.size;
@@ -40,7 +43,8 @@ static bool write_batch(stage *self, batch *b, failure *why) {
     part_writer *parts = (part_writer *)self;
     if (b->payload.rows == 0) return true;
     if (parts->current.fd < 0)
-        parts->current = (output){.fd = open_scratch_file(why), .label = "a temporary file in TMPDIR", .gzip = true};
+        parts->current =
+            (output){.fd = open_scratch_file(why), .label = "a temporary file in TMPDIR", .gzip = true};
     if (parts->current.fd < 0 || !output_write(&parts->current, &b->payload, why)) return false;
     parts->writer.rows += (int64_t)b->payload.rows;
     parts->writer.bytes = parts->closed_bytes + parts->current.size;
@@ -79,7 +83,8 @@ static void release(stage *self) {
 
 writer_stage *part_writer_new(int64_t part_size, size_t most_waiting, void (*notify)(void)) {
     part_writer *parts = memory_zeroed(1, sizeof *parts);
-    parts->writer.stage = (stage){.order = RUN_IN_ORDER, .run = write_batch, .cancel = cancel, .release = release};
+    parts->writer.stage =
+        (stage){.order = RUN_IN_ORDER, .run = write_batch, .cancel = cancel, .release = release};
     parts->current.fd = -1;
     parts->part_size = part_size;
     parts->notify = notify;

@@ -11,21 +11,34 @@ local uv = require "luv"
 local doctor = {}
 
 local EXPECTED = {
-  { name = "Teradata", pattern = "teradata", fix = "install tdodbc 16.20 or later from downloads.teradata.com, and register it in /etc/odbcinst.ini" },
+  {
+    name = "Teradata",
+    pattern = "teradata",
+    fix = "install tdodbc 16.20 or later from downloads.teradata.com, and register it in /etc/odbcinst.ini",
+  },
   { name = "PostgreSQL", pattern = "postgres", fix = "sudo apt-get install odbc-postgresql" },
   { name = "MariaDB", pattern = "maria", fix = "sudo apt-get install odbc-mariadb" },
 }
 
 -- Where the driver manager looks for a library that is named without a folder.
-local FOLDERS = { "/usr/lib/" .. uv.os_uname().machine .. "-linux-gnu/odbc/", "/usr/lib/" .. uv.os_uname().machine .. "-linux-gnu/", "/usr/lib64/", "/usr/lib/", "/usr/local/lib/" }
+local FOLDERS = {
+  "/usr/lib/" .. uv.os_uname().machine .. "-linux-gnu/odbc/",
+  "/usr/lib/" .. uv.os_uname().machine .. "-linux-gnu/",
+  "/usr/lib64/",
+  "/usr/lib/",
+  "/usr/local/lib/",
+}
 
 ---@param library string
 ---@return string? problem
 local function check_library(library)
-  local folder = library:find("/") and "" or lists.find(FOLDERS, function(candidate)
-    return uv.fs_stat(candidate .. library)
-  end)
-  if not folder or not uv.fs_stat(folder .. library) then return "its library is missing; install it again, or correct Driver= in odbcinst.ini" end
+  local folder = library:find("/") and ""
+    or lists.find(FOLDERS, function(candidate)
+      return uv.fs_stat(candidate .. library)
+    end)
+  if not folder or not uv.fs_stat(folder .. library) then
+    return "its library is missing; install it again, or correct Driver= in odbcinst.ini"
+  end
   local _, problem, stage = package.loadlib(folder .. library, "SQLAllocHandle")
   return stage == "open" and ("its library does not load (%s); install what it lacks"):format(problem) or nil
 end
@@ -37,7 +50,10 @@ local function examine()
   local sources = lists.map(native.odbc_entries "sources", function(entry)
     local driver = names.find(drivers, entry.detail)
     local problem = entry.detail:find("/") and check_library(entry.detail) or driver and driver.problem
-    if not driver and not entry.detail:find("/") then problem = "its driver is not registered; correct Driver= in odbc.ini" .. names.suggest(entry.detail, lists.pluck(drivers, "name")) end
+    if not driver and not entry.detail:find("/") then
+      problem = "its driver is not registered; correct Driver= in odbc.ini"
+        .. names.suggest(entry.detail, lists.pluck(drivers, "name"))
+    end
     return { name = entry.name, driver = entry.detail, problem = problem }
   end)
   local missing = lists.map(EXPECTED, function(expected)
@@ -48,7 +64,14 @@ local function examine()
   end)
   local key, config_path = account.find_key {}
   local treasure_data = { endpoint = account.endpoint {}, has_key = key ~= nil, config_path = config_path }
-  return { version = native.version, compressor = native.compressor, drivers = drivers, data_sources = sources, missing_drivers = missing, treasure_data = treasure_data }
+  return {
+    version = native.version,
+    compressor = native.compressor,
+    drivers = drivers,
+    data_sources = sources,
+    missing_drivers = missing,
+    treasure_data = treasure_data,
+  }
 end
 
 local function section(title, items, when_empty, cells)
@@ -70,11 +93,20 @@ function doctor.run(arguments)
   section("Drivers that are not installed", found.missing_drivers, "none", function(driver)
     return { driver.name, driver.fix }
   end)
-  section("ODBC data sources", found.data_sources, "none; name a driver in the recipe, or add a [name] section to ~/.odbc.ini", function(source)
-    return { source.name, source.driver, source.problem or "ok" }
-  end)
+  section(
+    "ODBC data sources",
+    found.data_sources,
+    "none; name a driver in the recipe, or add a [name] section to ~/.odbc.ini",
+    function(source)
+      return { source.name, source.driver, source.problem or "ok" }
+    end
+  )
   local td = found.treasure_data
-  log.result("\nTreasure Data\n  %s, %s", td.endpoint, td.has_key and "with an API key" or "no API key; export TD_API_KEY, or put it in " .. td.config_path)
+  log.result(
+    "\nTreasure Data\n  %s, %s",
+    td.endpoint,
+    td.has_key and "with an API key" or "no API key; export TD_API_KEY, or put it in " .. td.config_path
+  )
   return 0
 end
 

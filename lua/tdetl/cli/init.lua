@@ -23,7 +23,9 @@ local function define_recipe(parser)
 end
 
 local function run_recipe(arguments)
-  if (arguments.recipe == nil) == (arguments.eval == nil) then errors.usage("give either a recipe or -e with code; see tdetl --help") end
+  if (arguments.recipe == nil) == (arguments.eval == nil) then
+    errors.usage("give either a recipe or -e with code; see tdetl --help")
+  end
   return require("tdetl.cli.recipe").run(arguments)
 end
 
@@ -46,7 +48,11 @@ cli.commands = {
       return run_recipe(arguments)
     end,
   },
-  { name = "doctor", summary = "List ODBC drivers and data sources, and say how to mend them.", run = from_module "tdetl.cli.doctor" },
+  {
+    name = "doctor",
+    summary = "List ODBC drivers and data sources, and say how to mend them.",
+    run = from_module "tdetl.cli.doctor",
+  },
 }
 
 local EXIT_CODES = [[
@@ -58,10 +64,15 @@ Exit codes: 0 everything landed, 1 the run failed, 2 the command line or recipe 
 function cli.parser(command)
   local is_default = command == cli.commands[1]
   local parser = argparse(is_default and "tdetl" or "tdetl " .. command.name):help_max_width(100):usage_max_width(100)
-  parser:description(is_default and "Moves rows between databases, files and Treasure Data, as a Lua recipe says." or command.summary)
+  parser:description(
+    is_default and "Moves rows between databases, files and Treasure Data, as a Lua recipe says." or command.summary
+  )
   if command.define then command.define(parser) end
   parser:flag("--json", "Print the result as one JSON document.")
-  parser:mutex(parser:flag("-q --quiet", "Log only warnings and errors."), parser:flag("-v --verbose", "Also log each statement and request."))
+  parser:mutex(
+    parser:flag("-q --quiet", "Log only warnings and errors."),
+    parser:flag("-v --verbose", "Also log each statement and request.")
+  )
   if not is_default then return parser end
   parser:flag("--version", "Show the version and exit."):action(function()
     log.result("tdetl %s", native.version)
@@ -70,7 +81,9 @@ function cli.parser(command)
   local lines = lists.map(cli.commands, function(listed)
     return ("   %-22s%s"):format(listed.name, listed.summary)
   end)
-  return parser:epilog("Commands (tdetl COMMAND --help says more):\n" .. table.concat(lines, "\n") .. "\n\n" .. EXIT_CODES)
+  return parser:epilog(
+    "Commands (tdetl COMMAND --help says more):\n" .. table.concat(lines, "\n") .. "\n\n" .. EXIT_CODES
+  )
 end
 
 ---Takes the command's word out of the arguments. Flags may stand before it.
@@ -87,7 +100,11 @@ local function take_command(words)
     end
     if word == "-e" or word == "--eval" or word:find("[./=]") or uv.fs_stat(word) then break end
     if not word:find("^%-") and index == 1 then
-      errors.usage('"%s" is neither a command nor a file%s', word, names.suggest(word, lists.pluck(cli.commands, "name")))
+      errors.usage(
+        '"%s" is neither a command nor a file%s',
+        word,
+        names.suggest(word, lists.pluck(cli.commands, "name"))
+      )
     end
   end
   return cli.commands[1]

@@ -41,11 +41,27 @@ end
 
 ---Starts collecting the steps and their totals.
 local function collect()
-  local outcome = { run = run.id, steps = {}, transfers = 0, rows_read = 0, rows_written = 0, rows_filtered = 0, rows_rejected = 0, bytes = 0 }
+  local outcome = {
+    run = run.id,
+    steps = {},
+    transfers = 0,
+    rows_read = 0,
+    rows_written = 0,
+    rows_filtered = 0,
+    rows_rejected = 0,
+    bytes = 0,
+  }
   table.insert(gate.listeners, function(step)
     if step.status == "running" then return end
     if step.kind == "transfer" or step.error or (not step.quiet and #outcome.steps < MOST_STEPS) then
-      local record = { kind = step.kind, label = printable(step.label), where = step.where, status = step.status, seconds = step.seconds, error = error_record(step.error) }
+      local record = {
+        kind = step.kind,
+        label = printable(step.label),
+        where = step.where,
+        status = step.status,
+        seconds = step.seconds,
+        error = error_record(step.error),
+      }
       table.insert(outcome.steps, lists.merge(step.details, record))
     end
     if step.kind ~= "transfer" or not step.details then return end
@@ -87,7 +103,12 @@ function recipe.run(arguments, body)
   elseif gate.mode == "preview" then
     log.result(gate.preview_end or "Nothing was written.")
   elseif outcome.transfers > 0 then
-    log.info("done: %s, %s written, %s", display.plural(outcome.transfers, "transfer"), display.plural(outcome.rows_written, "row"), display.duration(outcome.seconds))
+    log.info(
+      "done: %s, %s written, %s",
+      display.plural(outcome.transfers, "transfer"),
+      display.plural(outcome.rows_written, "row"),
+      display.duration(outcome.seconds)
+    )
   end
   if not ok then result = nil end
   if arguments.json then

@@ -9,7 +9,13 @@ local catalog = {}
 ---@param parts string[]
 ---@return tdetl.TableInfo
 function catalog.named(dialect, parts)
-  return { name = parts[#parts], schema = parts[#parts - 1], sql = dialect:quote_all(parts, "."), label = table.concat(parts, "."), exists = false }
+  return {
+    name = parts[#parts],
+    schema = parts[#parts - 1],
+    sql = dialect:quote_all(parts, "."),
+    label = table.concat(parts, "."),
+    exists = false,
+  }
 end
 
 ---Looks a name up as written, then without regard to case. One that the catalog lacks stays as written, as
@@ -26,7 +32,11 @@ function catalog.find(session, parts)
   end)
   local entry = names.find(#in_schema > 0 and in_schema or found, wanted.name)
   if not entry then return wanted end
-  return lists.merge(catalog.named(session.dialect, lists.join({ entry.schema }, { entry.name })), entry, { label = wanted.label, exists = true })
+  return lists.merge(
+    catalog.named(session.dialect, lists.join({ entry.schema }, { entry.name })),
+    entry,
+    { label = wanted.label, exists = true }
+  )
 end
 
 ---Raises the error for a table that the database does not have.
@@ -34,8 +44,13 @@ end
 ---@param info tdetl.TableInfo
 function catalog.refuse_missing(session, info)
   local listed, tables = pcall(session.dialect.list_tables, session.dialect, session, info.schema)
-  local err = errors.new(errors.FAILED, 'there is no table or view "%s" in %s%s', info.label, session.database.label,
-    names.suggest(info.name, listed and lists.pluck(tables, "name") or {}))
+  local err = errors.new(
+    errors.FAILED,
+    'there is no table or view "%s" in %s%s',
+    info.label,
+    session.database.label,
+    names.suggest(info.name, listed and lists.pluck(tables, "name") or {})
+  )
   err.missing_object = true
   error(err)
 end

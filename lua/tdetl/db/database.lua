@@ -88,7 +88,8 @@ function Database:exec(sql, ...)
     return 0
   end
   -- A transaction is one line in the log, however many statements it has.
-  local step = { kind = "execute", label = sql, writes = true, preview = skip, quiet = sessions.in_transaction(self) ~= nil }
+  local step =
+    { kind = "execute", label = sql, writes = true, preview = skip, quiet = sessions.in_transaction(self) ~= nil }
   return gate.step(step, function()
     return with_session(self, function(session)
       step.details = { rows_written = session:exec(statement.bind(sql, values, session.dialect)) }
@@ -113,11 +114,16 @@ local function fetch(self, sql, values, most_rows)
       local dialect = session.dialect
       local bound = statement.bind(sql, values, dialect)
       local shape = statement.shape(bound.text, dialect.syntax)
-      if shape.several then errors.usage("rows and value take one statement, but %s; use exec for the others", shape.problem) end
+      if shape.several then
+        errors.usage("rows and value take one statement, but %s; use exec for the others", shape.problem)
+      end
       bound.text = shape.text
       if shape.problem then return session:rows(bound) end
       local columns = dialect.project and session:describe(bound)
-      return session:rows(columns and dialect:project(bound, columns) or bound, { columns = columns, most_rows = most_rows })
+      return session:rows(
+        columns and dialect:project(bound, columns) or bound,
+        { columns = columns, most_rows = most_rows }
+      )
     end)
   end)
 end
@@ -157,7 +163,9 @@ end
 ---@return any ...
 function Database:transaction(body)
   options.check_value(body, { "function" }, "the argument of transaction")
-  if sessions.in_transaction(self) then errors.usage("a transaction on %s is open already; they do not nest", self.label) end
+  if sessions.in_transaction(self) then
+    errors.usage("a transaction on %s is open already; they do not nest", self.label)
+  end
   return gate.step({ kind = "transaction", label = "on " .. self.label }, function()
     local session = with_session(self, function(session)
       return session

@@ -21,7 +21,11 @@ function Keywords.parse(text)
   local self = setmetatable({}, Keywords)
   local found = grammar:match(text or "")
   -- The text may hold a password, so the message does not quote it.
-  if not found then errors.usage("an ODBC connection string is KEY=value;KEY=value, with {braces} around a value that holds ; and any } in it doubled") end
+  if not found then
+    errors.usage(
+      "an ODBC connection string is KEY=value;KEY=value, with {braces} around a value that holds ; and any } in it doubled"
+    )
+  end
   for _, entry in ipairs(found) do
     self:set(entry[1]:gsub("%s+$", ""), entry[2])
   end
@@ -48,11 +52,18 @@ end
 ---@param value any nil changes nothing, and false removes the keyword
 function Keywords:set(key, value)
   if value == nil then return end
-  if type(key) ~= "string" or not key:find("^[%w_][%w_ %.%-]*$") then errors.usage('"%s" is not an ODBC keyword', tostring(key)) end
+  if type(key) ~= "string" or not key:find("^[%w_][%w_ %.%-]*$") then
+    errors.usage('"%s" is not an ODBC keyword', tostring(key))
+  end
   local _, index = find(self, key)
   if index then table.remove(self, index) end
   if value == false then return end
-  if key:lower():find("pwd") or key:lower():find("password") or key:lower():find("secret") or key:lower():find("token") then
+  if
+    key:lower():find("pwd")
+    or key:lower():find("password")
+    or key:lower():find("secret")
+    or key:lower():find("token")
+  then
     if not secret.is(value) then secret.protect(tostring(value)) end
   end
   table.insert(self, index or #self + 1, { key = key, value = value })
@@ -71,12 +82,17 @@ end
 ---The connection string, secrets and all.
 ---@return string
 function Keywords:text()
-  return table.concat(lists.map(self, function(entry)
-    local value = tostring(secret.reveal(entry.value))
-    -- Some drivers take braces for part of the value, so only a value that needs them gets them.
-    if value:find("[;{}]") or value:find("^%s") or value:find("%s$") then value = "{" .. value:gsub("}", "}}") .. "}" end
-    return entry.key .. "=" .. value
-  end), ";")
+  return table.concat(
+    lists.map(self, function(entry)
+      local value = tostring(secret.reveal(entry.value))
+      -- Some drivers take braces for part of the value, so only a value that needs them gets them.
+      if value:find("[;{}]") or value:find("^%s") or value:find("%s$") then
+        value = "{" .. value:gsub("}", "}}") .. "}"
+      end
+      return entry.key .. "=" .. value
+    end),
+    ";"
+  )
 end
 
 return Keywords

@@ -25,18 +25,21 @@ local odbc = {}
 ---@field options? table<string, any> more keywords for the driver
 ---@field dialect? string in place of the one that the DBMS name implies
 
-local check = options.define("tdetl.odbc", lists.merge(Database.OPTIONS, {
-  connection_string = { "string|secret" },
-  dsn = { "string" },
-  driver = { "string" },
-  host = { "string" },
-  port = { "integer", min = 1, max = 65535 },
-  database = { "string" },
-  user = { "string|secret" },
-  password = { "string|secret" },
-  options = { "table" },
-  dialect = { choices = dialects.names },
-}))
+local check = options.define(
+  "tdetl.odbc",
+  lists.merge(Database.OPTIONS, {
+    connection_string = { "string|secret" },
+    dsn = { "string" },
+    driver = { "string" },
+    host = { "string" },
+    port = { "integer", min = 1, max = 65535 },
+    database = { "string" },
+    user = { "string|secret" },
+    password = { "string|secret" },
+    options = { "table" },
+    dialect = { choices = dialects.names },
+  })
+)
 
 ---@return tdetl.Keywords
 local function keywords_of(settings)
@@ -46,17 +49,26 @@ local function keywords_of(settings)
   end
   local keywords = Keywords.parse(secret.reveal(settings.connection_string))
     :with { DSN = settings.dsn, Driver = settings.driver }
-    :with { Server = settings.host, Port = settings.port, Database = settings.database, UID = settings.user, PWD = settings.password }
+    :with {
+      Server = settings.host,
+      Port = settings.port,
+      Database = settings.database,
+      UID = settings.user,
+      PWD = settings.password,
+    }
     :with(extra)
   if not keywords:get("DSN", "Driver", "FILEDSN") then
-    errors.usage("tdetl.odbc needs a data source or a driver, as in \"DSN=name\"; `tdetl doctor` lists them")
+    errors.usage('tdetl.odbc needs a data source or a driver, as in "DSN=name"; `tdetl doctor` lists them')
   end
   return keywords
 end
 
 ---@param keywords tdetl.Keywords
 local function label_of(keywords)
-  local place = table.concat(lists.join({ keywords:get("DSN", "Server", "Servername", "Host", "DBCName") }, { keywords:get "Database" }), "/")
+  local place = table.concat(
+    lists.join({ keywords:get("DSN", "Server", "Servername", "Host", "DBCName") }, { keywords:get "Database" }),
+    "/"
+  )
   return place ~= "" and place or keywords:get("Driver", "FILEDSN")
 end
 
@@ -67,7 +79,12 @@ local function identify_driver(keywords)
   local function registered(kind, name, noun)
     local entries = native.odbc_entries(kind)
     return names.find(entries, name)
-      or errors.fail('there is no ODBC %s "%s"%s (`tdetl doctor` says how to add one)', noun, name, names.suggest(name, lists.pluck(entries, "name")))
+      or errors.fail(
+        'there is no ODBC %s "%s"%s (`tdetl doctor` says how to add one)',
+        noun,
+        name,
+        names.suggest(name, lists.pluck(entries, "name"))
+      )
   end
   local driver = keywords:get "Driver"
   if keywords:get "DSN" and not driver then
@@ -108,7 +125,9 @@ function odbc.new(given, more)
       odbc.connect(session, dialect, keywords)
     end
     certain = true
-    if dialect == generic then session.dialect = generic:extend { title = product, quote_mark = quote_mark:match("%p") or '"' } end
+    if dialect == generic then
+      session.dialect = generic:extend { title = product, quote_mark = quote_mark:match("%p") or '"' }
+    end
     -- That driver rounds doubles and holds whole results, so it only gets to say which file it has opened.
     if dialect.name == "sqlite" then
       session.dialect = generic

@@ -35,7 +35,17 @@ local check_table = options.define("db:table", { lock = LOCK })
 ---@return tdetl.Table
 function relation.table(database, written, settings)
   local parts = name.parts(written)
-  return setmetatable({ database = database, parts = parts, label = table.concat(parts, "."), settings = check_table(settings), predicates = {}, declared_at = errors.where() }, Table)
+  return setmetatable(
+    {
+      database = database,
+      parts = parts,
+      label = table.concat(parts, "."),
+      settings = check_table(settings),
+      predicates = {},
+      declared_at = errors.where(),
+    },
+    Table
+  )
 end
 
 ---@return tdetl.Table
@@ -44,7 +54,11 @@ local function changed(self, changes)
 end
 
 local function name_list(label, first, ...)
-  return options.check_value(type(first) == "table" and first or { first, ... }, { "names" }, "the argument of " .. label)
+  return options.check_value(
+    type(first) == "table" and first or { first, ... },
+    { "names" },
+    "the argument of " .. label
+  )
 end
 
 ---Reads only these columns, in this order.
@@ -59,7 +73,15 @@ end
 ---@return tdetl.Table
 function Table:where(predicate, ...)
   options.check_value(predicate, { "string" }, "the predicate of where")
-  return changed(self, { predicates = lists.join(self.predicates, { { text = predicate, given = table.pack(...), where = errors.where() } }) })
+  return changed(
+    self,
+    {
+      predicates = lists.join(
+        self.predicates,
+        { { text = predicate, given = table.pack(...), where = errors.where() } }
+      ),
+    }
+  )
 end
 
 ---@param ... string|string[] column names, each with ASC or DESC after it if need be
@@ -75,11 +97,17 @@ function Table:limit(count)
 end
 
 local function order_clause(ordering, columns, dialect)
-  return table.concat(lists.map(ordering, function(written)
-    local column, direction = written:match("^(.-)%s+(%a+)$")
-    local directed = direction and lists.set({ "ASC", "DESC" })[direction:upper()] and not names.find(columns, written)
-    return dialect:quote(names.column(columns, directed and column or written, "order_by").name) .. (directed and " " .. direction:upper() or "")
-  end), ", ")
+  return table.concat(
+    lists.map(ordering, function(written)
+      local column, direction = written:match("^(.-)%s+(%a+)$")
+      local directed = direction
+        and lists.set({ "ASC", "DESC" })[direction:upper()]
+        and not names.find(columns, written)
+      return dialect:quote(names.column(columns, directed and column or written, "order_by").name)
+        .. (directed and " " .. direction:upper() or "")
+    end),
+    ", "
+  )
 end
 
 ---@param session tdetl.Session
@@ -89,12 +117,16 @@ function Table:compile(session)
   local select = Select.new { dialect = dialect, table = info, lock = self.settings.lock }
   if self.chosen or self.ordering or not info.exists then
     -- Only the names are needed here, and a column that is not chosen may be of any type.
-    local found, columns = pcall(session.with_statement, session, select:where({ text = "1 = 0" }):sql(), true, lists.join)
-    if not found and not info.exists and errors.from(columns).missing_object then catalog.refuse_missing(session, info) end
+    local found, columns =
+      pcall(session.with_statement, session, select:where({ text = "1 = 0" }):sql(), true, lists.join)
+    if not found and not info.exists and errors.from(columns).missing_object then
+      catalog.refuse_missing(session, info)
+    end
     if not found then error(columns, 0) end
-    select.list = self.chosen and dialect:quote_all(lists.map(self.chosen, function(written)
-      return names.column(columns, written, "select").name
-    end))
+    select.list = self.chosen
+      and dialect:quote_all(lists.map(self.chosen, function(written)
+        return names.column(columns, written, "select").name
+      end))
     select.order = self.ordering and order_clause(self.ordering, columns, dialect)
   end
   select.limit = self.most_rows
@@ -118,7 +150,9 @@ Query.__index = Query
 ---@return tdetl.Shape
 local function shape_of_select(sql, dialect)
   local shape = statement.shape(sql, dialect.syntax)
-  if shape.problem then errors.usage("a source must be one SELECT, but %s; run other statements with exec", shape.problem) end
+  if shape.problem then
+    errors.usage("a source must be one SELECT, but %s; run other statements with exec", shape.problem)
+  end
   return shape
 end
 
@@ -128,14 +162,29 @@ end
 function relation.query(database, sql, ...)
   options.check_value(sql, { "string" }, "the SQL")
   if database.connector.dialect then shape_of_select(sql, database.connector.dialect) end
-  return setmetatable({ database = database, sql = sql, given = table.pack(...), label = "query", settings = {}, declared_at = errors.where() }, Query)
+  return setmetatable(
+    {
+      database = database,
+      sql = sql,
+      given = table.pack(...),
+      label = "query",
+      settings = {},
+      declared_at = errors.where(),
+    },
+    Query
+  )
 end
 
 ---@param session tdetl.Session
 ---@return tdetl.Select
 function Query:compile(session)
   local bound = statement.bind(self.sql, self.given, session.dialect)
-  return Select.new { dialect = session.dialect, shape = shape_of_select(bound.text, session.dialect), values = bound.values, lock = self.settings.lock }
+  return Select.new {
+    dialect = session.dialect,
+    shape = shape_of_select(bound.text, session.dialect),
+    values = bound.values,
+    lock = self.settings.lock,
+  }
 end
 
 ---@generic T

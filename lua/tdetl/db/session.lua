@@ -72,7 +72,11 @@ function Session:check_stall()
   local timeout = self.database.settings.socket_timeout
   if timeout == 0 or self.handle:waiting() < timeout then return end
   self.broken = true
-  errors.fail("%s gave no answer within socket_timeout (%s s); raise it, or set it to 0, if the statement needs longer", self.database.label, timeout)
+  errors.fail(
+    "%s gave no answer within socket_timeout (%s s); raise it, or set it to 0, if the statement needs longer",
+    self.database.label,
+    timeout
+  )
 end
 
 function Session:cancel()
@@ -188,12 +192,15 @@ function Session:begin()
 end
 
 function Session:commit()
-  if self.doomed then errors.fail("the transaction cannot be committed, as a statement in it failed: %s", self.doomed.message) end
+  if self.doomed then
+    errors.fail("the transaction cannot be committed, as a statement in it failed: %s", self.doomed.message)
+  end
   local ok, err = pcall(loop.shield, self.call, self, "transact", "commit")
   if not ok then
     err = errors.from(err)
     if self.broken then
-      err.message, err.passing = "the connection was lost during COMMIT, so the changes were made either all or not at all: " .. err.message, nil
+      err.message, err.passing =
+        "the connection was lost during COMMIT, so the changes were made either all or not at all: " .. err.message, nil
     end
     error(err)
   end

@@ -68,9 +68,12 @@ end
 ---@param separator? string
 ---@return string
 function generic:quote_all(names, separator)
-  return table.concat(lists.map(names, function(name)
-    return self:quote(name)
-  end), separator or ", ")
+  return table.concat(
+    lists.map(names, function(name)
+      return self:quote(name)
+    end),
+    separator or ", "
+  )
 end
 
 ---Rewrites SQL for a driver whose markers are not ?.
@@ -89,11 +92,32 @@ function generic:for_transfer(sql, columns)
 end
 
 local CODES = {
-  [-7] = "boolean", [-6] = "integer", [5] = "integer", [4] = "integer", [-5] = "integer",
-  [2] = "decimal", [3] = "decimal", [6] = "float", [7] = "float", [8] = "float",
-  [1] = "text", [12] = "text", [-1] = "text", [-8] = "text", [-9] = "text", [-10] = "text", [-11] = "text",
-  [-2] = "binary", [-3] = "binary", [-4] = "binary",
-  [9] = "date", [91] = "date", [10] = "time", [92] = "time", [11] = "timestamp", [93] = "timestamp",
+  [-7] = "boolean",
+  [-6] = "integer",
+  [5] = "integer",
+  [4] = "integer",
+  [-5] = "integer",
+  [2] = "decimal",
+  [3] = "decimal",
+  [6] = "float",
+  [7] = "float",
+  [8] = "float",
+  [1] = "text",
+  [12] = "text",
+  [-1] = "text",
+  [-8] = "text",
+  [-9] = "text",
+  [-10] = "text",
+  [-11] = "text",
+  [-2] = "binary",
+  [-3] = "binary",
+  [-4] = "binary",
+  [9] = "date",
+  [91] = "date",
+  [10] = "time",
+  [92] = "time",
+  [11] = "timestamp",
+  [93] = "timestamp",
 }
 local BITS = { [-6] = 8, [5] = 16, [4] = 32, [-5] = 64 }
 local LONG = lists.set { -1, -10, -4 }
@@ -116,9 +140,13 @@ end
 ---@return tdetl.Type?
 function generic:odbc_type(raw)
   local kind = CODES[raw.code]
-  if raw.code >= FIRST_INTERVAL and raw.code <= LAST_INTERVAL then return { kind = "text", flavor = "interval", length = 40 } end
+  if raw.code >= FIRST_INTERVAL and raw.code <= LAST_INTERVAL then
+    return { kind = "text", flavor = "interval", length = 40 }
+  end
   if raw.code == GUID then return { kind = "text", flavor = "uuid", length = 38 } end
-  if kind == "integer" and raw.unsigned and BITS[raw.code] == 64 then return { kind = "decimal", precision = 20, scale = 0, unsigned = true } end
+  if kind == "integer" and raw.unsigned and BITS[raw.code] == 64 then
+    return { kind = "decimal", precision = 20, scale = 0, unsigned = true }
+  end
   if kind == "integer" then return { kind = kind, bits = BITS[raw.code], unsigned = raw.unsigned or nil } end
   if kind == "float" then return { kind = kind, single = raw.code == REAL or nil } end
   if kind == "decimal" and raw.size > 0 and raw.digits >= 0 and raw.digits <= raw.size then
@@ -135,8 +163,12 @@ end
 ---@param raw tdetl.native.Column
 ---@param cast string a pattern for a cast that works
 function generic:refuse_column(raw, cast)
-  errors.usage('column "%s" has the type %s, which cannot be converted; select %s in a query instead', raw.name,
-    raw.type_name ~= "" and raw.type_name or raw.code, cast:format(self:quote(raw.name)))
+  errors.usage(
+    'column "%s" has the type %s, which cannot be converted; select %s in a query instead',
+    raw.name,
+    raw.type_name ~= "" and raw.type_name or raw.code,
+    cast:format(self:quote(raw.name))
+  )
 end
 
 ---@param raw tdetl.native.Column
@@ -163,7 +195,8 @@ end
 ---@return table[] tables each with name, and where known schema, view and rows
 function generic:list_tables(session, schema, name)
   return lists.map(session:rows { text = "tables", catalog = true }, function(row)
-    local fits = (not name or row[3]:lower() == name:lower()) and (not schema or (row[2] or row[1] or ""):lower() == schema:lower())
+    local fits = (not name or row[3]:lower() == name:lower())
+      and (not schema or (row[2] or row[1] or ""):lower() == schema:lower())
     return fits and { name = row[3], schema = schema and (row[2] or row[1]), view = row[4] == "VIEW" } or nil
   end)
 end
@@ -174,7 +207,9 @@ end
 ---@return tdetl.Index[]
 function generic:indexes(session, info)
   local columns = {}
-  for _, row in ipairs(session:rows { text = "keys", catalog = true, values = { info.schema or native.null, info.name } }) do
+  for _, row in
+    ipairs(session:rows { text = "keys", catalog = true, values = { info.schema or native.null, info.name } })
+  do
     columns[math.tointeger(row[5])] = row[4]
   end
   return { #columns > 0 and { columns = columns, unique = true, primary = true } or nil }
@@ -203,7 +238,8 @@ local MISSING = lists.set { "42S02", "42S22", "S0002", "S0022" }
 ---Tidies a driver's error, and marks what kind it is.
 ---@param err tdetl.Error
 function generic:explain(err)
-  err.message = err.message:gsub("^%b[]%b[]%b[]", ""):gsub("^%b[]%b[]", ""):gsub("^%b[]", ""):gsub("^%s+", ""):gsub("%s+$", "")
+  err.message =
+    err.message:gsub("^%b[]%b[]%b[]", ""):gsub("^%b[]%b[]", ""):gsub("^%b[]", ""):gsub("^%s+", ""):gsub("%s+$", "")
   err.passing, err.missing_object = PASSING[err.state], MISSING[err.state]
 end
 

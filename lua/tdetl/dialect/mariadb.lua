@@ -15,7 +15,10 @@ local mariadb = generic:extend {
   limit_style = "limit",
   in_nothing = "IN (SELECT NULL FROM DUAL WHERE FALSE)",
   not_in_nothing = "NOT IN (SELECT NULL FROM DUAL WHERE FALSE)",
-  dirty_read = { "SET SESSION TRANSACTION ISOLATION LEVEL READ UNCOMMITTED", "SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ" },
+  dirty_read = {
+    "SET SESSION TRANSACTION ISOLATION LEVEL READ UNCOMMITTED",
+    "SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ",
+  },
   refetch = false, -- the driver offers it, and then answers from the wrong row
   spare_slots = 32, -- for the key that pages are read by
   odbc = { wide = false, times_as_text = true },
@@ -27,7 +30,8 @@ end
 
 function mariadb:enforce(session)
   -- TIMESTAMP values come in the session's zone. Outside strict mode, the server alters what does not fit.
-  local strict = session.purpose == "write" and ", sql_mode = 'STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,NO_ENGINE_SUBSTITUTION'"
+  local strict = session.purpose == "write"
+    and ", sql_mode = 'STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,NO_ENGINE_SUBSTITUTION'"
   session:exec("SET time_zone = '+00:00'" .. (strict or ""))
   if session.read_only then session:exec "SET SESSION TRANSACTION READ ONLY" end
 end
@@ -41,7 +45,9 @@ function mariadb:column(raw)
   if raw.type_name == "bit" and t.kind == "binary" then t.length = (raw.size + 7) // 8 end
   if raw.type_name == "null" then t.length = 1 end
   -- The driver takes a digit off an unsigned decimal's size.
-  if t.kind == "decimal" and raw.unsigned and not t.unsigned and t.precision then t.precision = math.min(t.precision + 1, 65) end
+  if t.kind == "decimal" and raw.unsigned and not t.unsigned and t.precision then
+    t.precision = math.min(t.precision + 1, 65)
+  end
   local column = self:odbc_column(t, raw.name)
   column.wire.native = column.wire.native or t.kind == "boolean"
   return column

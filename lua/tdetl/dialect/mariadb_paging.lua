@@ -14,7 +14,21 @@ local FIRST_PAGE_ROWS, PAGE_BYTES = 16, 6 << 20
 local NUMBERED = "tdetl_numbered_rows"
 
 -- A key must come back as the value that it is, and compare as it sorts. Floats, ENUM and SET do not.
-local KEY_TYPES = lists.set { "tinyint", "smallint", "mediumint", "int", "bigint", "decimal", "char", "varchar", "binary", "varbinary", "date", "datetime", "timestamp" }
+local KEY_TYPES = lists.set {
+  "tinyint",
+  "smallint",
+  "mediumint",
+  "int",
+  "bigint",
+  "decimal",
+  "char",
+  "varchar",
+  "binary",
+  "varbinary",
+  "date",
+  "datetime",
+  "timestamp",
+}
 
 ---The columns of a unique key that can drive the pages.
 ---@param session tdetl.Session
@@ -54,7 +68,9 @@ local function read_pages(reader, stream, select, key)
     local fed = reader:feed(stream, page:with { limit = rows }, columns, #columns)
     if fed.rows < rows then return end
     local last = table.move(fed.last_row, #reader.columns + 1, #columns, 1, {})
-    if lists.set(last)[native.null] then errors.data("a row's key (%s) cannot be read; read the table through a query", order) end
+    if lists.set(last)[native.null] then
+      errors.data("a row's key (%s) cannot be read; read the table through a query", order)
+    end
     page = select:where(Select.beyond(references, last, ">"))
     rows = math.max(1, math.min(rows * 8, rows * PAGE_BYTES // fed.bytes))
   end
@@ -66,16 +82,28 @@ end
 ---@return tdetl.Select
 local function number_rows(reader, select)
   local session = reader.session
-  local list = table.concat(lists.map(reader.columns, function(_, index)
-    return "c" .. index
-  end), ", ")
+  local list = table.concat(
+    lists.map(reader.columns, function(_, index)
+      return "c" .. index
+    end),
+    ", "
+  )
   -- The server ignores the order of a table expression that has no limit.
   if select:is_ordered_or_limited() then select = select:with { limit = select.limit or math.maxinteger } end
   -- At the default level, copying rows locks them against writers.
-  if not session.in_transaction and not select.lock then session:exec "SET TRANSACTION ISOLATION LEVEL READ COMMITTED" end
-  session:exec(statement.join(
-    ("CREATE TEMPORARY TABLE %s (tdetl_row BIGINT AUTO_INCREMENT PRIMARY KEY) ENGINE = MyISAM AS WITH tdetl_rows (%s) AS ("):format(NUMBERED, list),
-    select:sql(), ") SELECT * FROM tdetl_rows"))
+  if not session.in_transaction and not select.lock then
+    session:exec "SET TRANSACTION ISOLATION LEVEL READ COMMITTED"
+  end
+  session:exec(
+    statement.join(
+      ("CREATE TEMPORARY TABLE %s (tdetl_row BIGINT AUTO_INCREMENT PRIMARY KEY) ENGINE = MyISAM AS WITH tdetl_rows (%s) AS ("):format(
+        NUMBERED,
+        list
+      ),
+      select:sql(),
+      ") SELECT * FROM tdetl_rows"
+    )
+  )
   return Select.new { dialect = select.dialect, table = { sql = NUMBERED }, list = list }
 end
 
@@ -98,7 +126,10 @@ function paging.read(reader, stream)
   if not ok then
     local err = errors.from(numbered)
     if err.interrupted or session.broken then error(err) end
-    log.warn("the driver will hold the whole result in memory, as the server made no temporary table for it: %s", err.message)
+    log.warn(
+      "the driver will hold the whole result in memory, as the server made no temporary table for it: %s",
+      err.message
+    )
     return reader:feed(stream, select)
   end
   cleanup:add(function()

@@ -25,7 +25,8 @@ function postgresql:odbc_keywords(purpose)
     UseDeclareFetch = purpose == "write" and "0" or "1",
     Fetch = "1",
     UseServerSidePrepare = "1",
-    Protocol = "7.4-0", -- no savepoint around each statement
+    -- After an error, a sink goes back to its own savepoint; otherwise the driver is to roll back.
+    Protocol = purpose == "write" and "7.4-0" or "7.4-1",
     NumericAs = "12", -- so that a numeric without a size is not reported as (28,6)
     BoolsAsChar = "0",
     LFConversion = "0",
@@ -93,16 +94,45 @@ function postgresql:type_named(name, size, scale)
   return t
 end
 
+local PARAMETER_TYPES = { boolean = "bool", float = "float8", decimal = "numeric", binary = "bytea" }
+
+---The type that a bound value has. Text and NULL have none, and take the one that their place calls for.
+---@param value any
+---@return string?
+function postgresql:parameter_type(value)
+  if math.type(value) == "integer" then return math.abs(value) >> 31 == 0 and "int4" or "int8" end
+  local kind = type(value) == "table" and value.kind or math.type(value) or type(value)
+  if kind == "string" and not utf8.len(value) then kind = "binary" end
+  return PARAMETER_TYPES[kind] or (type(value) == "table" and kind or nil)
+end
+
+-- The driver sends values without their types.
+function postgresql:for_driver(sql)
+  if not sql.values or #sql.values == 0 then return sql end
+  local text = statement.replace_markers(sql.text, self.syntax, function(marker)
+    local name = self:parameter_type(sql.values[marker])
+    return name and ("CAST(? AS %s)"):format(name) or "?"
+  end)
+  return { text = text, values = sql.values }
+end
+
 local DRIVER_NAMES = {
-  ["timestamp without time zone"] = "timestamp", ["timestamp with time zone"] = "timestamptz",
-  ["time with time zone"] = "timetz", char = "bpchar", serial = "int4", bigserial = "int8", smallserial = "int2", oid = "int8",
+  ["timestamp without time zone"] = "timestamp",
+  ["timestamp with time zone"] = "timestamptz",
+  ["time with time zone"] = "timetz",
+  char = "bpchar",
+  serial = "int4",
+  bigserial = "int8",
+  smallserial = "int2",
+  oid = "int8",
 }
 local VARCHAR = 12
 
 function postgresql:column(raw)
   local name = DRIVER_NAMES[raw.type_name] or raw.type_name
   local sized = raw.size > 0 and not (name == "numeric" and raw.code == VARCHAR)
-  local column = self:odbc_column(self:type_named(name, sized and raw.size or nil, raw.digits >= 0 and raw.digits or nil), raw.name)
+  local column =
+    self:odbc_column(self:type_named(name, sized and raw.size or nil, raw.digits >= 0 and raw.digits or nil), raw.name)
   -- The driver turns infinity into some date, drops offsets and eras, and is slow about it too.
   if column.kind:find("^time") or column.kind == "date" then column.cast = "%s::text" end
   column.wire.native = column.kind == "integer" and raw.type_name ~= "oid"
@@ -136,10 +166,24 @@ function postgresql:describe(session, select)
   local list = lists.map(columns, function(_, index)
     return ("pg_typeof(c%d)::text"):format(index)
   end)
-  local names = session:rows(statement.join("SELECT " .. table.concat(list, ", ") .. " FROM (SELECT 1) one LEFT JOIN (SELECT * FROM ",
-    numbered_table(sql, #columns), " LIMIT 0) nothing ON true"))[1]
+  local names = session:rows(
+    statement.join(
+      "SELECT " .. table.concat(list, ", ") .. " FROM (SELECT 1) one LEFT JOIN (SELECT * FROM ",
+      numbered_table(sql, #columns),
+      " LIMIT 0) nothing ON true"
+    )
+  )[1]
   return lists.map(columns, function(column, index)
-    return column.unknown and self:column { name = column.name, type_name = names[index], code = 0, size = 0, digits = -1, unsigned = false } or column
+    return column.unknown
+        and self:column {
+          name = column.name,
+          type_name = names[index],
+          code = 0,
+          size = 0,
+          digits = -1,
+          unsigned = false,
+        }
+      or column
   end)
 end
 

@@ -20,11 +20,26 @@ local sqlite = generic:extend {
 
 -- The first pattern that the declared type matches gives the kind.
 local KINDS = {
-  { "^BOOL", "boolean" }, { "^INTERVAL", "text" }, { "^DEC", "decimal" }, { "^NUM", "decimal" },
-  { "^TIMESTAMPTZ", "timestamptz" }, { "^TIMESTAMP.* WITH TIME ZONE", "timestamptz" }, { "^TIMESTAMP", "timestamp" },
-  { "^DATETIME", "timestamp" }, { "^TIMETZ", "timetz" }, { "^TIME", "time" }, { "^DATE", "date" },
-  { "INT", "integer" }, { "CHAR", "text" }, { "CLOB", "text" }, { "TEXT", "text" }, { "BLOB", "binary" }, { "BINARY", "binary" },
-  { "REAL", "float" }, { "FLOA", "float" }, { "DOUB", "float" },
+  { "^BOOL", "boolean" },
+  { "^INTERVAL", "text" },
+  { "^DEC", "decimal" },
+  { "^NUM", "decimal" },
+  { "^TIMESTAMPTZ", "timestamptz" },
+  { "^TIMESTAMP.* WITH TIME ZONE", "timestamptz" },
+  { "^TIMESTAMP", "timestamp" },
+  { "^DATETIME", "timestamp" },
+  { "^TIMETZ", "timetz" },
+  { "^TIME", "time" },
+  { "^DATE", "date" },
+  { "INT", "integer" },
+  { "CHAR", "text" },
+  { "CLOB", "text" },
+  { "TEXT", "text" },
+  { "BLOB", "binary" },
+  { "BINARY", "binary" },
+  { "REAL", "float" },
+  { "FLOA", "float" },
+  { "DOUB", "float" },
 }
 
 ---Lengths and integer sizes are left out, as SQLite does not hold values to them.
@@ -72,8 +87,13 @@ function sqlite:describe(session, select)
     end
   end
   if #untyped == 0 then return columns end
-  local classes = session:rows(statement.join(("WITH tdetl_rows (%s) AS ("):format(table.concat(numbered, ", ")), sql,
-    (") SELECT %s FROM tdetl_rows"):format(table.concat(probes, ", "))))[1]
+  local classes = session:rows(
+    statement.join(
+      ("WITH tdetl_rows (%s) AS ("):format(table.concat(numbered, ", ")),
+      sql,
+      (") SELECT %s FROM tdetl_rows"):format(table.concat(probes, ", "))
+    )
+  )[1]
   for index, column in ipairs(untyped) do
     column.kind, column.wire = kind_holding(classes[index] or 0), {}
   end
@@ -106,7 +126,8 @@ end
 local BUSY = 5
 
 function sqlite:explain(err)
-  err.passing, err.missing_object = err.code == BUSY, err.message:find("^no such") ~= nil or err.message:find("^unable to open") ~= nil
+  err.passing, err.missing_object =
+    err.code == BUSY, err.message:find("^no such") ~= nil or err.message:find("^unable to open") ~= nil
 end
 
 return sqlite

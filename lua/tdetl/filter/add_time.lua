@@ -24,19 +24,28 @@ local READING = {
 }
 local TIME = { "string|integer" }
 
-local check = options.define("add_time", { to_column = { "table", required = true }, from_column = { "table" }, from_value = { "table" } })
+local check = options.define(
+  "add_time",
+  { to_column = { "table", required = true }, from_column = { "table" }, from_value = { "table" } }
+)
 local check_to = options.define("add_time.to_column", {
   name = { "string", required = true },
   type = { choices = { "timestamp", "long" }, default = "timestamp" },
   unix_timestamp_unit = add_time.UNIT,
 })
-local check_column = options.define("add_time.from_column", lists.merge(READING, { name = { "string", required = true }, json_key = { "string" } }))
-local check_value = options.define("add_time.from_value", lists.merge(READING, {
-  mode = { choices = { "fixed_time", "incremental_time", "upload_time" }, default = "fixed_time" },
-  value = TIME,
-  from = TIME,
-  to = TIME,
-}))
+local check_column = options.define(
+  "add_time.from_column",
+  lists.merge(READING, { name = { "string", required = true }, json_key = { "string" } })
+)
+local check_value = options.define(
+  "add_time.from_value",
+  lists.merge(READING, {
+    mode = { choices = { "fixed_time", "incremental_time", "upload_time" }, default = "fixed_time" },
+    value = TIME,
+    from = TIME,
+    to = TIME,
+  })
+)
 
 local function format_of(reading)
   return {
@@ -53,7 +62,11 @@ local function read_time(reading, key)
   if type(value) == "number" then return value // per_second, value % per_second * (1000000000 // per_second) end
   local seconds, nanos = native.parse_time { text = value, format = format_of(reading) }
   if seconds then return seconds, nanos end
-  errors.usage("add_time.from_value: %s", nanos and nanos.message or ('%s "%s" does not match the timestamp_format "%s"'):format(key, value, format_of(reading).pattern))
+  errors.usage(
+    "add_time.from_value: %s",
+    nanos and nanos.message
+      or ('%s "%s" does not match the timestamp_format "%s"'):format(key, value, format_of(reading).pattern)
+  )
   return 0, 0
 end
 
@@ -77,12 +90,25 @@ end
 local function column_settings(plan, reading)
   local from = plan:column(reading.name, "add_time.from_column")
   if not (types.is_dated(from) or types.is_whole(from) or from.kind == "text") then
-    errors.usage('add_time.from_column: "%s" is %s; it must be a timestamp, date, integer, text or JSON', from.name, types.label(from))
+    errors.usage(
+      'add_time.from_column: "%s" is %s; it must be a timestamp, date, integer, text or JSON',
+      from.name,
+      types.label(from)
+    )
   end
   if (reading.json_key and from.kind ~= "text") or (from.flavor == "json" and not reading.json_key) then
-    errors.usage('add_time.from_column: json_key names the member of a JSON column that holds the time, and "%s" is %s', from.name, types.label(from))
+    errors.usage(
+      'add_time.from_column: json_key names the member of a JSON column that holds the time, and "%s" is %s',
+      from.name,
+      types.label(from)
+    )
   end
-  return { from = from, json_key = reading.json_key, format = format_of(reading), from_per_second = add_time.PER_SECOND[reading.unix_timestamp_unit] }
+  return {
+    from = from,
+    json_key = reading.json_key,
+    format = format_of(reading),
+    from_per_second = add_time.PER_SECOND[reading.unix_timestamp_unit],
+  }
 end
 
 ---@class tdetl.AddTimeOptions
@@ -95,7 +121,9 @@ end
 ---@return tdetl.Filter
 function add_time.new(given)
   local settings = check(given)
-  if (settings.from_column == nil) == (settings.from_value == nil) then errors.usage("add_time takes either from_column or from_value") end
+  if (settings.from_column == nil) == (settings.from_value == nil) then
+    errors.usage("add_time takes either from_column or from_value")
+  end
   local to = check_to(settings.to_column)
   local reading = settings.from_column and check_column(settings.from_column)
   local values = settings.from_value and value_settings(check_value(settings.from_value))
@@ -109,9 +137,12 @@ function add_time.new(given)
       end
     end
     local scale = stage.from and types.is_dated(stage.from) and stage.from.scale or nil
-    local added = plan:new_column(to.type == "long" and { kind = "integer" } or { kind = "timestamptz", scale = scale }, to.name)
+    local added =
+      plan:new_column(to.type == "long" and { kind = "integer" } or { kind = "timestamptz", scale = scale }, to.name)
     added.derived = true
-    plan:add(native.add_time(lists.merge(stage, { to = added, to_per_second = add_time.PER_SECOND[to.unix_timestamp_unit] })))
+    plan:add(
+      native.add_time(lists.merge(stage, { to = added, to_per_second = add_time.PER_SECOND[to.unix_timestamp_unit] }))
+    )
     table.insert(plan.columns, added)
   end
   return { where = errors.where(), plan = plan_filter }

@@ -16,11 +16,15 @@ FileWriter.__index = FileWriter
 
 local function check_place(path)
   if path == "-" then
-    if log.results_reserved then errors.usage("--json needs standard output for its result; write the rows to a file") end
+    if log.results_reserved then
+      errors.usage("--json needs standard output for its result; write the rows to a file")
+    end
     return
   end
   local folder = path:match("^(.*/)") or "."
-  if not uv.fs_stat(folder) then errors.fail("cannot write to %s: the folder %s does not exist; create it first", path, folder) end
+  if not uv.fs_stat(folder) then
+    errors.fail("cannot write to %s: the folder %s does not exist; create it first", path, folder)
+  end
   if (uv.fs_stat(path) or {}).type == "directory" then errors.usage("cannot write to %s: it is a folder", path) end
 end
 
@@ -31,7 +35,10 @@ function FileWriter.new(file, columns)
   local mapping = lists.map(columns, function(column)
     return { from = column, to = column }
   end)
-  return setmetatable({ path = file.path, mapping = mapping, encoding = lists.merge(file.settings, { columns = columns }) }, FileWriter)
+  return setmetatable(
+    { path = file.path, mapping = mapping, encoding = lists.merge(file.settings, { columns = columns }) },
+    FileWriter
+  )
 end
 
 function FileWriter:open(plan)

@@ -32,7 +32,9 @@ Writer.__index = Writer
 function Writer.new(target, api, job, plan)
   local self = setmetatable({ target = target, api = api, job = job }, Writer)
   self.existing = api:show_table(target.database, target.name)
-  if not self.existing and not target.settings.create then errors.fail("Treasure Data has no table %s, and create is false", target.label) end
+  if not self.existing and not target.settings.create then
+    errors.fail("Treasure Data has no table %s, and create is false", target.label)
+  end
   if self.existing and self.existing.delete_protected and job.mode == "replace" then
     errors.fail("%s is protected against deletion in Treasure Data, so it cannot be replaced", target.label)
   end
@@ -46,7 +48,9 @@ local function remove_leftovers(self)
   local api, database = self.api, self.target.database
   for _, state in ipairs(api:call("GET", "bulk_import/list", {}).bulk_imports or {}) do
     local here = state.database == database or state.database == native.null
-    if here and run.is_leftover(state.name) and state.status ~= "committing" then BulkImport.named(api, state.name):delete() end
+    if here and run.is_leftover(state.name) and state.status ~= "committing" then
+      BulkImport.named(api, state.name):delete()
+    end
   end
   for _, listed in ipairs(api:call("GET", "table/list", { database }).tables or {}) do
     if run.is_leftover(listed.name) then api:delete_table(database, listed.name) end
@@ -78,10 +82,15 @@ function Writer:open(plan)
   self.import = BulkImport.named(api, run.new_name())
   self.job.cleanup:add(function()
     if not self.import.committing then return self.import:delete(CLEANUP_RETRIES) end
-    log.warn("Treasure Data may still commit bulk import %s; look at its status before loading these rows again", self.import.name)
+    log.warn(
+      "Treasure Data may still commit bulk import %s; look at its status before loading these rows again",
+      self.import.name
+    )
   end)
   self.import:create(target.database, self.staging or target.name)
-  plan:add(native.encoder { format = "msgpack", gzip = true, style = "plain", columns = lists.pluck(self.mapping, "to") })
+  plan:add(
+    native.encoder { format = "msgpack", gzip = true, style = "plain", columns = lists.pluck(self.mapping, "to") }
+  )
   self.stage = plan:add(native.part_writer(api.settings.part_size, 2))
 end
 
@@ -117,7 +126,14 @@ end
 function Writer:has_rows()
   if not self.existing then return false end
   local target = self.target
-  return self.existing.count > 0 or #self.api:call("GET", "table/tail", { target.database, target.name }, { params = { count = 1, format = "json" } }) > 0
+  return self.existing.count > 0
+    or #self.api:call(
+        "GET",
+        "table/tail",
+        { target.database, target.name },
+        { params = { count = 1, format = "json" } }
+      )
+      > 0
 end
 
 function Writer:confirm()
@@ -140,7 +156,12 @@ end
 function Writer:commit()
   -- Left to itself, the commit would guess the new columns' types from their values.
   if #self.added > 0 then
-    self.api:call("POST", "table/append-schema", { self.target.database, self.staging or self.target.name }, { params = { schema = json.encode(self.added) } })
+    self.api:call(
+      "POST",
+      "table/append-schema",
+      { self.target.database, self.staging or self.target.name },
+      { params = { schema = json.encode(self.added) } }
+    )
   end
   if self.import.parts > 0 then self.import:commit() end
   if self.staging then loop.shield(rename_staging, self) end
@@ -149,8 +170,13 @@ end
 function Writer:explain(show)
   local target = self.target
   if not self.existing then show("create the table " .. target.label) end
-  if self.existing and #self.added > 0 then show("add the columns " .. table.concat(lists.pluck(self.added, 1), ", ")) end
-  show(self.job.mode == "replace" and "bulk import into a staging table, then rename it to " .. target.name or "bulk import into " .. target.label)
+  if self.existing and #self.added > 0 then
+    show("add the columns " .. table.concat(lists.pluck(self.added, 1), ", "))
+  end
+  show(
+    self.job.mode == "replace" and "bulk import into a staging table, then rename it to " .. target.name
+      or "bulk import into " .. target.label
+  )
 end
 
 return Writer

@@ -15,7 +15,9 @@ DatabaseReader.__index = DatabaseReader
 local function allow_dirty_reads(self)
   local session, dialect = self.session, self.session.dialect
   if dialect.access_lock then return end
-  if not dialect.dirty_read then errors.usage('lock = "access" is not known to work on %s; leave it out', dialect.title) end
+  if not dialect.dirty_read then
+    errors.usage('lock = "access" is not known to work on %s; leave it out', dialect.title)
+  end
   if #dialect.dirty_read == 0 then return end
   session:exec(dialect.dirty_read[1])
   self.job.cleanup:add(function()
@@ -74,9 +76,11 @@ end
 
 function DatabaseReader:key()
   local info = self.select.table
-  local key = info and not info.view and lists.find(self.session.dialect:indexes(self.session, info), function(index)
-    return index.unique
-  end)
+  local key = info
+    and not info.view
+    and lists.find(self.session.dialect:indexes(self.session, info), function(index)
+      return index.unique
+    end)
   return key and key.columns or nil
 end
 

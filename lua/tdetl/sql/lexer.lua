@@ -50,7 +50,9 @@ local function grammar(syntax)
   local text = quoted("'", syntax.backslash_escapes)
     + when(syntax.escape_strings, S "Ee" * quoted("'", true))
     + when(syntax.dollar_quotes, dollar_string)
-  local name = quoted('"', syntax.backslash_escapes) + when(syntax.backticks, quoted "`") + when(syntax.brackets, "[" * (1 - P "]") ^ 0 * "]")
+  local name = quoted('"', syntax.backslash_escapes)
+    + when(syntax.backticks, quoted "`")
+    + when(syntax.brackets, "[" * (1 - P "]") ^ 0 * "]")
   local opener = S "'\"" + "/*" + when(syntax.backticks, P "`") + when(syntax.dollar_quotes, dollar_tag)
   local token = text * Cc "string"
     + name * Cc "name"
@@ -75,7 +77,14 @@ function lexer.next(sql, syntax, position)
   local from, kind, after = grammars[syntax]:match(sql, position)
   if not from then return nil end
   local text = sql:sub(from, after - 1)
-  return { type = kind, text = text, upper = kind == "word" and text:upper() or nil, from = from, to = after - 1, depth = 0 }
+  return {
+    type = kind,
+    text = text,
+    upper = kind == "word" and text:upper() or nil,
+    from = from,
+    to = after - 1,
+    depth = 0,
+  }
 end
 
 ---@param sql string
@@ -95,7 +104,9 @@ function lexer.tokens(sql, syntax)
   local tokens, depth = {}, 0
   local token = lexer.next(sql, syntax, 1)
   while token do
-    if token.type == "unclosed" then errors.usage("the SQL opens %s on its line %d and never closes it", token.text, lexer.line_at(sql, token.from)) end
+    if token.type == "unclosed" then
+      errors.usage("the SQL opens %s on its line %d and never closes it", token.text, lexer.line_at(sql, token.from))
+    end
     if token.text == ")" then depth = depth - 1 end
     token.depth, tokens[#tokens + 1] = depth, token
     if token.text == "(" then depth = depth + 1 end

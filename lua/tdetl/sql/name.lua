@@ -16,7 +16,10 @@ function name.parts(written)
   options.check_value(written, { "names" }, "a table's name")
   local parts = type(written) == "table" and written or dotted:match(written)
   if not parts or #parts > 3 or table.concat(parts):find("%z") then
-    errors.usage('"%s" is not a name; write "table", "schema.table" or a list of parts', parts and table.concat(parts, ".") or written)
+    errors.usage(
+      '"%s" is not a name; write "table", "schema.table" or a list of parts',
+      parts and table.concat(parts, ".") or written
+    )
   end
   return parts
 end

@@ -70,7 +70,8 @@ function Select:sql()
   if shape and not needs_wrapping and (top == "" or shape.ordered or shape.limited) then
     return { text = prefix_of(self) .. shape.body .. (shape.limited and "" or tail), values = self.values }
   end
-  local pieces = { prefix_of(self), "SELECT ", top, self.list or "*", " FROM ", shape and derived_table(self) or self.table.sql }
+  local pieces =
+    { prefix_of(self), "SELECT ", top, self.list or "*", " FROM ", shape and derived_table(self) or self.table.sql }
   for index, condition in ipairs(self.conditions) do
     table.move({ index == 1 and " WHERE " or " AND ", condition }, 1, 2, #pieces + 1, pieces)
   end
@@ -91,7 +92,8 @@ function Select.beyond(columns, values, comparison)
   -- The leading bound of each level lets an index on the first column do the work.
   local condition = compare(#columns, comparison)
   for index = #columns - 1, 1, -1 do
-    condition = statement.join("(", compare(index, strict .. "="), " AND (", compare(index, strict), " OR ", condition, "))")
+    condition =
+      statement.join("(", compare(index, strict .. "="), " AND (", compare(index, strict), " OR ", condition, "))")
   end
   return condition
 end

@@ -67,11 +67,16 @@ local function find_problem(tokens, body)
     body = body + 1
   end
   local nested_with = word(tokens, body) == "WITH" and tokens[body].depth > 0
-  if not SELECT[word(tokens, body)] and not nested_with then return ("it is %s, not SELECT"):format(tokens[body].upper or tokens[body].text) end
+  if not SELECT[word(tokens, body)] and not nested_with then
+    return ("it is %s, not SELECT"):format(tokens[body].upper or tokens[body].text)
+  end
   for index, token in ipairs(tokens) do
     local before, after = tokens[index - 1], tokens[index + 1]
     if token.upper == "INTO" and token.depth == 0 and before.text ~= "." then return "SELECT ... INTO writes" end
-    local opens_table = index < body and before and before.text == "(" and (word(tokens, index - 2) == "AS" or word(tokens, index - 2) == "MATERIALIZED")
+    local opens_table = index < body
+      and before
+      and before.text == "("
+      and (word(tokens, index - 2) == "AS" or word(tokens, index - 2) == "MATERIALIZED")
     if opens_table and CHANGES[token.upper] and after then return "its WITH clause holds " .. token.upper end
   end
 end
@@ -82,7 +87,9 @@ end
 
 local function limits_rows(tokens, index)
   local this, after = word(tokens, index), word(tokens, index + 1)
-  if this == "TOP" or this == "SAMPLE" or this == "OFFSET" or this == "LIMIT" then return is_count(tokens[index + 1]) or after == "ALL" end
+  if this == "TOP" or this == "SAMPLE" or this == "OFFSET" or this == "LIMIT" then
+    return is_count(tokens[index + 1]) or after == "ALL"
+  end
   if this == "FETCH" then return after == "FIRST" or after == "NEXT" end
   return (this == "FOR" and (after == "UPDATE" or after == "SHARE")) or (this == "LOCK" and after == "IN")
 end
@@ -112,7 +119,8 @@ function statement.shape(sql, syntax)
   }
   for index, token in ipairs(tokens) do
     if token.text == ";" then
-      shape.several, shape.problem = true, ("a second statement starts on its line %d"):format(lexer.line_at(sql, tokens[index + 1].from))
+      shape.several, shape.problem =
+        true, ("a second statement starts on its line %d"):format(lexer.line_at(sql, tokens[index + 1].from))
       break
     elseif index >= body and token.depth == 0 then
       shape.ordered = shape.ordered or (token.upper == "ORDER" and word(tokens, index + 1) == "BY")
@@ -166,19 +174,30 @@ function statement.bind(sql, given, dialect)
       values[#values + 1] = check_value(value, marker)
       return "?"
     end
-    if word(tokens, at - 2) ~= "IN" or tokens[at - 1].text ~= "(" or not tokens[at + 1] or tokens[at + 1].text ~= ")" then
+    if
+      word(tokens, at - 2) ~= "IN"
+      or tokens[at - 1].text ~= "("
+      or not tokens[at + 1]
+      or tokens[at + 1].text ~= ")"
+    then
       errors.usage("value %d is a table; only a list for IN (?) can be bound", marker)
     end
-    if #lists.sorted_keys(value) ~= #value then errors.usage("value %d must be a list without gaps or names", marker) end
+    if #lists.sorted_keys(value) ~= #value then
+      errors.usage("value %d must be a list without gaps or names", marker)
+    end
     for _, item in ipairs(value) do
       values[#values + 1] = check_value(item, marker)
     end
     if #value > 0 then return ("?"):rep(#value, ", ") end
-    if not dialect.in_nothing then errors.usage("value %d is an empty list, which this database has no SQL for", marker) end
+    if not dialect.in_nothing then
+      errors.usage("value %d is an empty list, which this database has no SQL for", marker)
+    end
     local negated = word(tokens, at - 3) == "NOT"
     return negated and dialect.not_in_nothing or dialect.in_nothing, negated and at - 3 or at - 2, at + 1
   end)
-  if markers ~= given.n then errors.usage("the SQL has %d ? but %d value%s given", markers, given.n, given.n == 1 and " was" or "s were") end
+  if markers ~= given.n then
+    errors.usage("the SQL has %d ? but %d value%s given", markers, given.n, given.n == 1 and " was" or "s were")
+  end
   return { text = text, values = values }
 end
 

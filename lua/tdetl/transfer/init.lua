@@ -86,14 +86,23 @@ local check = options.define("tdetl.transfer", {
 ---@return tdetl.Job
 local function make_job(given)
   local job = check(given)
-  if not job.from.open_reader then errors.usage('from must be a source, such as db:table "name" or db:query "SELECT ..."') end
-  if not job.to.open_writer then errors.usage('to must be a sink, such as td:table "db.name" or tdetl.file "out.csv"') end
+  if not job.from.open_reader then
+    errors.usage('from must be a source, such as db:table "name" or db:query "SELECT ..."')
+  end
+  if not job.to.open_writer then
+    errors.usage('to must be a sink, such as td:table "db.name" or tdetl.file "out.csv"')
+  end
   for index, filter in ipairs(job.filters) do
     if type(filter) ~= "table" or not filter.plan then errors.usage("filter %d is not from tdetl.filters", index) end
   end
   job.mode = job.mode or job.to.modes[1]
   if not lists.set(job.to.modes)[job.mode] then
-    errors.usage('%s cannot be written with mode = "%s"; it takes %s', job.to.label, job.mode, table.concat(job.to.modes, " or "))
+    errors.usage(
+      '%s cannot be written with mode = "%s"; it takes %s',
+      job.to.label,
+      job.mode,
+      table.concat(job.to.modes, " or ")
+    )
   end
   job.name = job.name or job.from.label
   return job
@@ -126,11 +135,20 @@ end
 ---@param writer tdetl.Writer
 local function verify(job, counts, writer)
   if counts.kept == 0 and job.mode == "replace" and not job.allow_empty and writer:has_rows() then
-    errors.data("the source gave no rows, so %s keeps the ones it has; set allow_empty = true to empty it", job.to.label)
+    errors.data(
+      "the source gave no rows, so %s keeps the ones it has; set allow_empty = true to empty it",
+      job.to.label
+    )
   end
   local written = writer:confirm()
   if counts.read ~= written + counts.filtered + counts.rejected then
-    errors.data("%d rows were read, but %d written, %d filtered and %d rejected; nothing was committed", counts.read, written, counts.filtered, counts.rejected)
+    errors.data(
+      "%d rows were read, but %d written, %d filtered and %d rejected; nothing was committed",
+      counts.read,
+      written,
+      counts.filtered,
+      counts.rejected
+    )
   end
 end
 
@@ -138,7 +156,14 @@ end
 ---@return tdetl.TransferResult
 local function result_of(counts, bytes, seconds)
   counts = counts or { read = 0, kept = 0, filtered = 0, rejected = 0 }
-  return { rows_read = counts.read, rows_written = counts.kept, rows_filtered = counts.filtered, rows_rejected = counts.rejected, bytes = bytes or 0, seconds = seconds or 0.0 }
+  return {
+    rows_read = counts.read,
+    rows_written = counts.kept,
+    rows_filtered = counts.filtered,
+    rows_rejected = counts.rejected,
+    bytes = bytes or 0,
+    seconds = seconds or 0.0,
+  }
 end
 
 ---@param job tdetl.Job
@@ -164,7 +189,14 @@ local function report(job, result)
   local parts = { display.plural(result.rows_written, "row") .. " written to " .. job.to.label }
   if result.rows_filtered > 0 then parts[#parts + 1] = display.count(result.rows_filtered) .. " filtered" end
   if result.rows_rejected > 0 then parts[#parts + 1] = display.count(result.rows_rejected) .. " rejected" end
-  log.info("%s: %s (%s, %s, %s rows/s)", job.name, table.concat(parts, ", "), display.bytes(result.bytes), display.duration(result.seconds), display.count(result.rows_read / result.seconds))
+  log.info(
+    "%s: %s (%s, %s, %s rows/s)",
+    job.name,
+    table.concat(parts, ", "),
+    display.bytes(result.bytes),
+    display.duration(result.seconds),
+    display.count(result.rows_read / result.seconds)
+  )
 end
 
 ---Moves rows from a source to a sink, all or nothing.

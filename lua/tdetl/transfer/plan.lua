@@ -23,7 +23,17 @@ function Plan.new(columns, spare_slots)
   local slotted = lists.map(columns, function(column, index)
     return lists.merge(column, { slot = index })
   end)
-  return setmetatable({ source_columns = slotted, columns = lists.join(slotted), slots = #columns + (spare_slots or 0), stages = {}, visitors = {}, checks = {} }, Plan)
+  return setmetatable(
+    {
+      source_columns = slotted,
+      columns = lists.join(slotted),
+      slots = #columns + (spare_slots or 0),
+      stages = {},
+      visitors = {},
+      checks = {},
+    },
+    Plan
+  )
 end
 
 ---@param name string
@@ -68,14 +78,22 @@ function Plan:convert(from, to, rules)
   rules = lists.merge(types.limits(to), rules)
   local label = rules.label or to.native or types.label(to)
   if not types.convertible(from, to) then
-    errors.usage('column "%s" is %s, which cannot be stored as %s; cast it in the query', from.name, types.label(from), label)
+    errors.usage(
+      'column "%s" is %s, which cannot be stored as %s; cast it in the query',
+      from.name,
+      types.label(from),
+      label
+    )
   end
   local in_place = from.kind == to.kind and not rules.round and not rules.format
-  local converted = in_place and lists.merge(to, { name = from.name, slot = from.slot }) or self:new_column(to, from.name)
+  local converted = in_place and lists.merge(to, { name = from.name, slot = from.slot })
+    or self:new_column(to, from.name)
   local has_limits = lists.find(lists.sorted_keys(rules), function(key)
     return key ~= "label" and key ~= "style" and key ~= "base64"
   end)
-  if has_limits or not in_place then self:add(native.convert(lists.merge(rules, { from = from, to = converted, label = label }))) end
+  if has_limits or not in_place then
+    self:add(native.convert(lists.merge(rules, { from = from, to = converted, label = label })))
+  end
   return converted
 end
 

@@ -35,7 +35,12 @@ function preview.show(job, plan, reader, writer)
   end
   local columns = { { "column", "source type", "target column", "target type" } }
   for index, pair in ipairs(writer.mapping) do
-    columns[index + 1] = { pair.from.name, pair.from.native or types.label(pair.from), pair.to.name, pair.to.native or types.label(pair.to) }
+    columns[index + 1] = {
+      pair.from.name,
+      pair.from.native or types.label(pair.from),
+      pair.to.name,
+      pair.to.native or types.label(pair.to),
+    }
   end
   log.result("  columns:\n%s", display.table(columns, INDENT))
 

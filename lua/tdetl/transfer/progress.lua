@@ -23,7 +23,10 @@ local running = {} ---@type tdetl.Progress[]
 ---@return tdetl.Progress
 function Progress.start(label, estimate)
   local now = native.now()
-  local self = setmetatable({ label = label, estimate = estimate, started = now, due = now + (log.on_terminal and LIVE_EVERY or PLAIN_EVERY) }, Progress)
+  local self = setmetatable(
+    { label = label, estimate = estimate, started = now, due = now + (log.on_terminal and LIVE_EVERY or PLAIN_EVERY) },
+    Progress
+  )
   running[#running + 1] = self
   return self
 end
@@ -34,7 +37,12 @@ function Progress:update(rows, bytes)
   local now = native.now()
   if now < self.due then return end
   local rate = rows / (now - self.started)
-  self.text = ("%s: %s, %s rows/s, %s"):format(self.label, display.plural(rows, "row"), display.count(rate), display.bytes(bytes))
+  self.text = ("%s: %s, %s rows/s, %s"):format(
+    self.label,
+    display.plural(rows, "row"),
+    display.count(rate),
+    display.bytes(bytes)
+  )
   if self.estimate and rows > 0 and rows < self.estimate then
     self.text = ("%s, %s left"):format(self.text, display.duration((self.estimate - rows) / rate))
   end

@@ -62,7 +62,10 @@ local function watch(self, progress)
     -- Whoever cancelled the pipeline has the real error.
     if failure and failure.message ~= "cancelled" then self:raise(failure) end
     if self.writer.session then self.writer.session:check_stall() end
-    progress:update(self.pipeline:counts().read, self.writer.stage and select(2, native.written(self.writer.stage)) or 0)
+    progress:update(
+      self.pipeline:counts().read,
+      self.writer.stage and select(2, native.written(self.writer.stage)) or 0
+    )
     return self.finished
   end)
 end
@@ -106,7 +109,9 @@ function Stream.run(job, plan, reader, writer)
   local function observe()
     watch(self, progress)
   end
-  loop.together(lists.join({ read, observe }, { next(plan.visitors) and visit or nil }, writer.helpers and writer:helpers(self)))
+  loop.together(
+    lists.join({ read, observe }, { next(plan.visitors) and visit or nil }, writer.helpers and writer:helpers(self))
+  )
   return self.pipeline:counts()
 end
 

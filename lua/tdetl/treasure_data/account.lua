@@ -28,7 +28,10 @@ end
 ---@param settings table the connection's options
 ---@return string url without a closing slash
 function account.endpoint(settings)
-  local endpoint = settings.endpoint or variable("TREASURE_DATA_API_SERVER", "TD_API_SERVER") or read_config().endpoint or "api.treasuredata.com"
+  local endpoint = settings.endpoint
+    or variable("TREASURE_DATA_API_SERVER", "TD_API_SERVER")
+    or read_config().endpoint
+    or "api.treasuredata.com"
   return (endpoint:find("://") and "" or "https://") .. endpoint:gsub("/+$", "")
 end
 

@@ -30,11 +30,17 @@ local HINTS = {
 ---@param reply tdetl.HttpReply
 local function refuse(route, reply)
   local body = json.try_decode(reply.body)
-  local cause = type(body) == "table" and lists.find({ body.message or false, body.text or false, body.error }, function(text)
-    return type(text) == "string"
-  end)
-  errors.fail("Treasure Data answered %s with HTTP %d: %s%s", route, reply.status,
-    display.excerpt(cause or reply.body:gsub("%b<>", " "):gsub("%s+", " "), 300), HINTS[reply.status] or "")
+  local cause = type(body) == "table"
+    and lists.find({ body.message or false, body.text or false, body.error }, function(text)
+      return type(text) == "string"
+    end)
+  errors.fail(
+    "Treasure Data answered %s with HTTP %d: %s%s",
+    route,
+    reply.status,
+    display.excerpt(cause or reply.body:gsub("%b<>", " "):gsub("%s+", " "), 300),
+    HINTS[reply.status] or ""
+  )
 end
 
 local function without_nulls(record)
@@ -74,7 +80,9 @@ function Api:call(method, route, arguments, call)
   if reply.status ~= 200 then refuse(table.concat(lists.join({ route }, arguments), "/"), reply) end
   if call.raw then return reply.body end
   local body = json.try_decode(reply.body)
-  if type(body) ~= "table" then errors.fail("%s answered %s with something other than JSON; is it Treasure Data's API host?", self.endpoint, route) end
+  if type(body) ~= "table" then
+    errors.fail("%s answered %s with something other than JSON; is it Treasure Data's API host?", self.endpoint, route)
+  end
   return without_nulls(body)
 end
 
@@ -90,7 +98,9 @@ end
 ---@param name string
 ---@param params? table
 function Api:create_table(database, name, params)
-  if not self:call("GET", "database/show", { database }, { fine = 404 }) then self:call("POST", "database/create", { database }, { fine = 409 }) end
+  if not self:call("GET", "database/show", { database }, { fine = 404 }) then
+    self:call("POST", "database/create", { database }, { fine = 409 })
+  end
   self:call("POST", "table/create", { database, name, "log" }, { params = params, fine = 409 })
 end
 

@@ -66,7 +66,9 @@ function BulkImport:await(activity, settled)
     local state = self:show()
     if settled(state) then return state end
     local waited = native.now() - started
-    if waited > timeout then errors.fail("Treasure Data is still %s bulk import %s after import_timeout (%s s)", activity, self.name, timeout) end
+    if waited > timeout then
+      errors.fail("Treasure Data is still %s bulk import %s after import_timeout (%s s)", activity, self.name, timeout)
+    end
     if waited > next_notice then
       log.info("Treasure Data is %s the upload (%s)", activity, display.duration(waited))
       next_notice = waited + 30
@@ -80,7 +82,11 @@ end
 local function check_job(self, state)
   local job = state.job_id and self.api:call("GET", "job/status", { state.job_id })
   if job and (job.status == "error" or job.status == "killed") then
-    errors.fail("Treasure Data's job %s, which reads the upload, ended with the status %s; nothing was committed", state.job_id, job.status)
+    errors.fail(
+      "Treasure Data's job %s, which reads the upload, ended with the status %s; nothing was committed",
+      state.job_id,
+      job.status
+    )
   end
 end
 
@@ -107,8 +113,14 @@ function BulkImport:perform(rows_sent, pool_name)
   end)
   if state.valid_records ~= rows_sent or (state.error_records or 0) > 0 or (state.error_parts or 0) > 0 then
     check_job(self, state)
-    errors.data("Treasure Data accepted %d of the %d rows sent, and refused %s and %s; nothing was committed%s", state.valid_records or 0, rows_sent,
-      display.plural(state.error_records or 0, "record"), display.plural(state.error_parts or 0, "part"), refused_records(self))
+    errors.data(
+      "Treasure Data accepted %d of the %d rows sent, and refused %s and %s; nothing was committed%s",
+      state.valid_records or 0,
+      rows_sent,
+      display.plural(state.error_records or 0, "record"),
+      display.plural(state.error_parts or 0, "part"),
+      refused_records(self)
+    )
   end
   return state.valid_records
 end
@@ -134,7 +146,11 @@ function BulkImport:commit()
     if committed then return end
     log.warn("Treasure Data did not commit bulk import %s", self.name)
   end
-  errors.fail("Treasure Data failed %d times to commit bulk import %s; the table is unchanged", COMMIT_ATTEMPTS, self.name)
+  errors.fail(
+    "Treasure Data failed %d times to commit bulk import %s; the table is unchanged",
+    COMMIT_ATTEMPTS,
+    self.name
+  )
 end
 
 return BulkImport

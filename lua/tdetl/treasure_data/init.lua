@@ -28,14 +28,17 @@ local options = require "tdetl.options"
 local TreasureData = {}
 TreasureData.__index = TreasureData
 
-local check = options.define("tdetl.treasure_data", lists.merge(http.OPTIONS, {
-  apikey = { "string|secret" },
-  endpoint = { "string" },
-  headers = { "table" },
-  import_timeout = { "number", default = 4 * 3600, min = 0 },
-  part_size = { "integer", default = 16 << 20, min = 1 },
-  upload_concurrency = { "integer", default = 4, min = 1, max = 16 },
-}))
+local check = options.define(
+  "tdetl.treasure_data",
+  lists.merge(http.OPTIONS, {
+    apikey = { "string|secret" },
+    endpoint = { "string" },
+    headers = { "table" },
+    import_timeout = { "number", default = 4 * 3600, min = 0 },
+    part_size = { "integer", default = 16 << 20, min = 1 },
+    upload_concurrency = { "integer", default = 4, min = 1, max = 16 },
+  })
+)
 
 ---@param settings? tdetl.TreasureDataOptions
 ---@return tdetl.TreasureData
@@ -76,12 +79,24 @@ local check_table = options.define("td:table", {
 function TreasureData:table(written, settings)
   local parts = lists.map(name.parts(written), function(part)
     if part:find("[^%w_]") or #part < 3 or #part > 128 then
-      errors.usage('"%s" cannot name a Treasure Data database or table; use 3 to 128 letters, digits and underscores', part)
+      errors.usage(
+        '"%s" cannot name a Treasure Data database or table; use 3 to 128 letters, digits and underscores',
+        part
+      )
     end
     return part:lower()
   end)
   if #parts ~= 2 then errors.usage('a Treasure Data table is named "database.table"') end
-  return setmetatable({ connection = self, database = parts[1], name = parts[2], label = table.concat(parts, "."), settings = check_table(settings) }, Table)
+  return setmetatable(
+    {
+      connection = self,
+      database = parts[1],
+      name = parts[2],
+      label = table.concat(parts, "."),
+      settings = check_table(settings),
+    },
+    Table
+  )
 end
 
 function Table:open_writer(job, plan)

@@ -50,23 +50,35 @@ local function find_entry(existing, name)
     end)
   end
   local legal = legal_name(name)
-  return by(1, name) or by(1, name:lower(), true) or by(3, name:lower(), true) or by(1, legal, true) or by(3, legal, true)
+  return by(1, name)
+    or by(1, name:lower(), true)
+    or by(3, name:lower(), true)
+    or by(1, legal, true)
+    or by(3, legal, true)
 end
 
 ---@param plan tdetl.Plan
 ---@param chosen? string
 ---@return tdetl.Column
 local function time_source(plan, chosen)
-  local column = chosen and plan:column(chosen, "time_column") or names.find(plan.columns, "time") or lists.find(plan.columns, function(candidate)
-    return candidate.kind:find("^timestamp")
-  end)
+  local column = chosen and plan:column(chosen, "time_column")
+    or names.find(plan.columns, "time")
+    or lists.find(plan.columns, function(candidate)
+      return candidate.kind:find("^timestamp")
+    end)
   if not column then
-    errors.usage('Treasure Data needs a time for each row, and the source has no timestamp. Name a column with td:table(name, { time_column = "..." }), or add this to the transfer:\n'
-      .. 'filters = { tdetl.filters.add_time { from_value = { mode = "upload_time" }, to_column = { name = "time" } } },')
+    errors.usage(
+      'Treasure Data needs a time for each row, and the source has no timestamp. Name a column with td:table(name, { time_column = "..." }), or add this to the transfer:\n'
+        .. 'filters = { tdetl.filters.add_time { from_value = { mode = "upload_time" }, to_column = { name = "time" } } },'
+    )
   elseif not (types.is_dated(column) or types.is_whole(column)) then
-    errors.usage('column "%s" is %s, but Treasure Data\'s time needs a timestamp, a date or Unix seconds. Name another with time_column, or parse this one:\n'
-      .. 'filters = { tdetl.filters.add_time { from_column = { name = %q, timestamp_format = "%%Y-%%m-%%d %%H:%%M:%%S" }, to_column = { name = "time" } } },',
-      column.name, types.label(column), column.name)
+    errors.usage(
+      'column "%s" is %s, but Treasure Data\'s time needs a timestamp, a date or Unix seconds. Name another with time_column, or parse this one:\n'
+        .. 'filters = { tdetl.filters.add_time { from_column = { name = %q, timestamp_format = "%%Y-%%m-%%d %%H:%%M:%%S" }, to_column = { name = "time" } } },',
+      column.name,
+      types.label(column),
+      column.name
+    )
   end
   return column --[[@as tdetl.Column]]
 end
@@ -78,7 +90,12 @@ end
 local function plan_time(plan, from, unit)
   local seconds = plan:new_column({ kind = "integer" }, from.name)
   plan:add(native.add_time { from = from, to = seconds, from_per_second = add_time.PER_SECOND[unit] })
-  local rules = { not_null = true, least = 0, most = LATEST_TIME, label = "Treasure Data's time: Unix seconds, from 1970 to the year 9999" }
+  local rules = {
+    not_null = true,
+    least = 0,
+    most = LATEST_TIME,
+    label = "Treasure Data's time: Unix seconds, from 1970 to the year 9999",
+  }
   return lists.merge(plan:convert(seconds, { kind = "integer" }, rules), { name = "time", native = "long" })
 end
 
@@ -92,7 +109,9 @@ end
 ---@param entry any[]
 local function plan_column(plan, column, entry)
   local target = TYPES[entry[2]]
-  if not target then errors.usage('column "%s" is %s in Treasure Data, which cannot be loaded; rename or drop it', entry[1], entry[2]) end
+  if not target then
+    errors.usage('column "%s" is %s in Treasure Data, which cannot be loaded; rename or drop it', entry[1], entry[2])
+  end
   -- The encoder writes these as strings anyway.
   local is_text = target.kind == "text" and (column.kind == "decimal" or types.is_temporal(column))
   local converted = is_text and column or plan:convert(column, target, { base64 = true, label = entry[2] })
@@ -121,13 +140,20 @@ function schema.plan(plan, existing_table, settings)
         added[#added + 1] = entry
       end
       if taken[entry[1]] then
-        errors.usage('columns "%s" and "%s" would both be "%s" in Treasure Data; give one another name', taken[entry[1]], column.name, entry[1])
+        errors.usage(
+          'columns "%s" and "%s" would both be "%s" in Treasure Data; give one another name',
+          taken[entry[1]],
+          column.name,
+          entry[1]
+        )
       end
       taken[entry[1]] = column.name
       mapping[#mapping + 1] = { from = column, to = plan_column(plan, column, entry) }
     end
   end
-  if #existing + #added > MOST_COLUMNS then errors.usage("a Treasure Data table holds at most %d columns", MOST_COLUMNS) end
+  if #existing + #added > MOST_COLUMNS then
+    errors.usage("a Treasure Data table holds at most %d columns", MOST_COLUMNS)
+  end
   mapping[#mapping + 1] = { from = time_from, to = plan_time(plan, time_from, unit) }
   return mapping, existing, added
 end

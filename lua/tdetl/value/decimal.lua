@@ -28,7 +28,9 @@ end
 ---@param value tdetl.Decimal|number|string
 ---@return tdetl.Decimal
 function decimal.new(value)
-  if decimal.is(value) then return value --[[@as tdetl.Decimal]] end
+  if decimal.is(value) then
+    return value --[[@as tdetl.Decimal]]
+  end
   local text = native.canonical("decimal", value)
   if not text then errors.fail("'%s' is not a decimal number", tostring(value)) end
   return setmetatable({ kind = "decimal", text = text }, Decimal)
@@ -114,7 +116,9 @@ end
 ---@return tdetl.Decimal
 function Decimal:round(places)
   unscaled(self)
-  if math.type(places or 0) ~= "integer" or (places or 0) < 0 then errors.usage("round takes a whole number of places, 0 or more") end
+  if math.type(places or 0) ~= "integer" or (places or 0) < 0 then
+    errors.usage("round takes a whole number of places, 0 or more")
+  end
   return decimal.new(native.round_decimal(self.text, places or 0))
 end
 

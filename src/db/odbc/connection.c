@@ -38,8 +38,10 @@ bool odbc_fail(odbc_connection *odbc, SQLSMALLINT type, SQLHANDLE handle, failur
         driver_text text = {{0}}, record_state = {{0}};
         SQLINTEGER code = 0;
         SQLSMALLINT length;
-        SQLRETURN result = odbc->wide ? SQLGetDiagRecW(type, handle, record, record_state.wide, &code, text.wide, TEXT_UNITS, &length)
-                                      : SQLGetDiagRec(type, handle, record, record_state.narrow, &code, text.narrow, sizeof text, &length);
+        SQLRETURN result = odbc->wide ? SQLGetDiagRecW(type, handle, record, record_state.wide, &code,
+                                                       text.wide, TEXT_UNITS, &length)
+                                      : SQLGetDiagRec(type, handle, record, record_state.narrow, &code,
+                                                      text.narrow, sizeof text, &length);
         if (!SQL_SUCCEEDED(result)) break;
         if (record == 1) {
             append_driver_text(odbc, &record_state, &state);
@@ -66,7 +68,8 @@ static bool check_connection(odbc_connection *odbc, SQLRETURN result, failure *w
 }
 
 bool odbc_set_number(odbc_connection *odbc, SQLINTEGER attribute, size_t value, failure *why) {
-    return odbc_check(odbc, odbc->statement, SQLSetStmtAttr(odbc->statement, attribute, NUMBER_ARGUMENT(value), 0), why);
+    return odbc_check(odbc, odbc->statement,
+                      SQLSetStmtAttr(odbc->statement, attribute, NUMBER_ARGUMENT(value), 0), why);
 }
 
 static bool odbc_connect(db_connection *db, const db_settings *settings, failure *why) {
@@ -74,13 +77,16 @@ static bool odbc_connect(db_connection *db, const db_settings *settings, failure
     odbc->wide = settings->wide;
     odbc->times_as_text = settings->times_as_text;
     if (!SQL_SUCCEEDED(SQLAllocHandle(SQL_HANDLE_ENV, SQL_NULL_HANDLE, &odbc->environment)) ||
-        !SQL_SUCCEEDED(SQLSetEnvAttr(odbc->environment, SQL_ATTR_ODBC_VERSION, NUMBER_ARGUMENT(SQL_OV_ODBC3), 0)) ||
+        !SQL_SUCCEEDED(
+            SQLSetEnvAttr(odbc->environment, SQL_ATTR_ODBC_VERSION, NUMBER_ARGUMENT(SQL_OV_ODBC3), 0)) ||
         !SQL_SUCCEEDED(SQLAllocHandle(SQL_HANDLE_DBC, odbc->environment, &odbc->handle)))
         return fail(why, "the ODBC driver manager did not start");
     SQLSetConnectAttr(odbc->handle, SQL_ATTR_LOGIN_TIMEOUT, NUMBER_ARGUMENT(settings->timeout), 0);
     SQLWCHAR *wide = widen(settings->target);
-    SQLRETURN result = odbc->wide ? SQLDriverConnectW(odbc->handle, NULL, wide, SQL_NTS, NULL, 0, NULL, SQL_DRIVER_NOPROMPT)
-                                  : SQLDriverConnect(odbc->handle, NULL, (SQLCHAR *)settings->target, SQL_NTS, NULL, 0, NULL, SQL_DRIVER_NOPROMPT);
+    SQLRETURN result =
+        odbc->wide ? SQLDriverConnectW(odbc->handle, NULL, wide, SQL_NTS, NULL, 0, NULL, SQL_DRIVER_NOPROMPT)
+                   : SQLDriverConnect(odbc->handle, NULL, (SQLCHAR *)settings->target, SQL_NTS, NULL, 0, NULL,
+                                      SQL_DRIVER_NOPROMPT);
     free(wide);
     odbc->connected = check_connection(odbc, result, why);
     if (!odbc->connected) return false;
@@ -134,8 +140,10 @@ static bool odbc_exec(db_connection *db, const db_statement *request, int64_t *c
     odbc_connection *odbc = (odbc_connection *)db;
     SQLHSTMT statement = NULL;
     odbc_arrays values = {0};
-    bool done = odbc_new_statement(odbc, &statement, why) && odbc_bind_values(odbc, statement, request->values, &values, why) &&
-                send_sql(odbc, statement, request->sql, true, why) && odbc_drain(odbc, statement, changed, why);
+    bool done = odbc_new_statement(odbc, &statement, why) &&
+                odbc_bind_values(odbc, statement, request->values, &values, why) &&
+                send_sql(odbc, statement, request->sql, true, why) &&
+                odbc_drain(odbc, statement, changed, why);
     free_statement(odbc, &statement);
     odbc_arrays_resize(&values, 0);
     return done;
@@ -148,14 +156,17 @@ static bool describe_column(odbc_connection *odbc, SQLUSMALLINT number, db_colum
     SQLULEN size = 0;
     SQLLEN is_unsigned = 0;
     SQLHSTMT statement = odbc->statement;
-    SQLRETURN result = odbc->wide ? SQLDescribeColW(statement, number, name.wide, TEXT_UNITS, &length, &code, &size, &digits, &nullable)
-                                  : SQLDescribeCol(statement, number, name.narrow, sizeof name, &length, &code, &size, &digits, &nullable);
+    SQLRETURN result = odbc->wide ? SQLDescribeColW(statement, number, name.wide, TEXT_UNITS, &length, &code,
+                                                    &size, &digits, &nullable)
+                                  : SQLDescribeCol(statement, number, name.narrow, sizeof name, &length,
+                                                   &code, &size, &digits, &nullable);
     if (!odbc_check(odbc, statement, result, why)) return false;
     SQLColAttribute(statement, number, SQL_DESC_TYPE_NAME, type_name, sizeof type_name, &length, NULL);
     SQLColAttribute(statement, number, SQL_DESC_UNSIGNED, NULL, 0, NULL, &is_unsigned);
     buffer text = {0};
     append_driver_text(odbc, &name, &text);
-    *out = (db_column){buffer_text(&text), memory_copy_text(type_name), code, (int64_t)size, digits, is_unsigned == SQL_TRUE};
+    *out = (db_column){buffer_text(&text),     memory_copy_text(type_name), code, (int64_t)size, digits,
+                       is_unsigned == SQL_TRUE};
     return true;
 }
 
@@ -169,8 +180,10 @@ static SQLRETURN ask_catalog(SQLHSTMT statement, const db_statement *request) {
         sizes[i] = (SQLSMALLINT)column_bytes(c, 0).size;
     }
     if (strcmp(request->sql, "types") == 0) return SQLGetTypeInfo(statement, SQL_ALL_TYPES);
-    if (strcmp(request->sql, "keys") == 0) return SQLPrimaryKeys(statement, NULL, 0, names[0], sizes[0], names[1], sizes[1]);
-    return (strcmp(request->sql, "tables") == 0 ? SQLTables : SQLColumns)(statement, NULL, 0, names[0], sizes[0], names[1], sizes[1], NULL, 0);
+    if (strcmp(request->sql, "keys") == 0)
+        return SQLPrimaryKeys(statement, NULL, 0, names[0], sizes[0], names[1], sizes[1]);
+    return (strcmp(request->sql, "tables") == 0 ? SQLTables : SQLColumns)(
+        statement, NULL, 0, names[0], sizes[0], names[1], sizes[1], NULL, 0);
 }
 
 static bool start_query(odbc_connection *odbc, const db_statement *request, bool execute, failure *why) {
@@ -206,7 +219,8 @@ static void odbc_finish(db_connection *db) {
 static bool odbc_transact(db_connection *db, db_transaction_step step, failure *why) {
     odbc_connection *odbc = (odbc_connection *)db;
     SQLSMALLINT outcome = step == DB_COMMIT ? SQL_COMMIT : SQL_ROLLBACK;
-    if (step != DB_BEGIN && !check_connection(odbc, SQLEndTran(SQL_HANDLE_DBC, odbc->handle, outcome), why)) return false;
+    if (step != DB_BEGIN && !check_connection(odbc, SQLEndTran(SQL_HANDLE_DBC, odbc->handle, outcome), why))
+        return false;
     SQLPOINTER autocommit = NUMBER_ARGUMENT(step == DB_BEGIN ? SQL_AUTOCOMMIT_OFF : SQL_AUTOCOMMIT_ON);
     return check_connection(odbc, SQLSetConnectAttr(odbc->handle, SQL_ATTR_AUTOCOMMIT, autocommit, 0), why);
 }

@@ -44,7 +44,8 @@ static SQLLEN put_value(const column *c, size_t row, SQLSMALLINT c_type, char *o
     if (kind_has_bytes(c->kind))
         end = mempcpy(out, column_bytes(c, row).data, value->span.size);
     else
-        end = c->kind == KIND_FLOAT ? float_format(out, value->real) : moment_format(out, value->moment, c->kind, c->scale, STYLE_SQL);
+        end = c->kind == KIND_FLOAT ? float_format(out, value->real)
+                                    : moment_format(out, value->moment, c->kind, c->scale, STYLE_SQL);
     *end = '\0';
     return end - out;
 }
@@ -62,15 +63,19 @@ static bool is_long_type(int code) {
 // The type to declare for a value that has no target column to go by.
 static sql_type natural_type(const odbc_connection *odbc, const column *c, const odbc_array *array) {
     SQLULEN size = (SQLULEN)MAX(array->lengths[0], 1);
-    const char *point = c->nulls[0] || c->kind == KIND_BINARY || array->c_type != SQL_C_CHAR ? NULL : strchr(array->data, '.');
+    const char *point = c->nulls[0] || c->kind == KIND_BINARY || array->c_type != SQL_C_CHAR
+                            ? NULL
+                            : strchr(array->data, '.');
     SQLSMALLINT digits = (SQLSMALLINT)(point ? strspn(point + 1, "0123456789") : 0);
     bool is_long = size > LONG_VALUE;
-    if (kind_is_zoned(c->kind) || (kind_is_temporal(c->kind) && odbc->times_as_text)) return (sql_type){SQL_VARCHAR, 0, size};
+    if (kind_is_zoned(c->kind) || (kind_is_temporal(c->kind) && odbc->times_as_text))
+        return (sql_type){SQL_VARCHAR, 0, size};
     switch (c->kind) {
     case KIND_BOOLEAN:
         return (sql_type){SQL_BIT, 0, 1};
     case KIND_INTEGER:
-        return c->cells[0].integer == (int32_t)c->cells[0].integer ? (sql_type){SQL_INTEGER, 0, 10} : (sql_type){SQL_BIGINT, 0, 19};
+        return c->cells[0].integer == (int32_t)c->cells[0].integer ? (sql_type){SQL_INTEGER, 0, 10}
+                                                                   : (sql_type){SQL_BIGINT, 0, 19};
     case KIND_FLOAT:
         return (sql_type){SQL_DOUBLE, 0, 15};
     case KIND_DECIMAL:
@@ -78,7 +83,8 @@ static sql_type natural_type(const odbc_connection *odbc, const column *c, const
     case KIND_BINARY:
         return (sql_type){is_long ? SQL_LONGVARBINARY : SQL_VARBINARY, 0, size};
     case KIND_TEXT:
-        if (odbc->wide) return (sql_type){size / 2 > LONG_VALUE ? SQL_WLONGVARCHAR : SQL_WVARCHAR, 0, MAX(size / 2, 1)};
+        if (odbc->wide)
+            return (sql_type){size / 2 > LONG_VALUE ? SQL_WLONGVARCHAR : SQL_WVARCHAR, 0, MAX(size / 2, 1)};
         return (sql_type){is_long ? SQL_LONGVARCHAR : SQL_VARCHAR, 0, size};
     case KIND_DATE:
         return (sql_type){SQL_TYPE_DATE, 0, size};
@@ -87,13 +93,16 @@ static sql_type natural_type(const odbc_connection *odbc, const column *c, const
     }
 }
 
-static bool bind(odbc_connection *odbc, SQLHSTMT statement, size_t marker, odbc_array *array, size_t row, sql_type type, failure *why) {
-    SQLRETURN result = SQLBindParameter(statement, (SQLUSMALLINT)(marker + 1), SQL_PARAM_INPUT, array->c_type, type.code, type.size,
-                                        type.digits, array->data + row * array->width, (SQLLEN)array->width, array->lengths + row);
+static bool bind(odbc_connection *odbc, SQLHSTMT statement, size_t marker, odbc_array *array, size_t row,
+                 sql_type type, failure *why) {
+    SQLRETURN result = SQLBindParameter(statement, (SQLUSMALLINT)(marker + 1), SQL_PARAM_INPUT, array->c_type,
+                                        type.code, type.size, type.digits, array->data + row * array->width,
+                                        (SQLLEN)array->width, array->lengths + row);
     return odbc_check(odbc, statement, result, why);
 }
 
-bool odbc_bind_values(odbc_connection *odbc, SQLHSTMT statement, const batch *values, odbc_arrays *arrays, failure *why) {
+bool odbc_bind_values(odbc_connection *odbc, SQLHSTMT statement, const batch *values, odbc_arrays *arrays,
+                      failure *why) {
     odbc_arrays_resize(arrays, values ? values->column_count : 0);
     for (size_t i = 0; values && i < values->column_count; i++) {
         const column *c = &values->columns[i];
@@ -111,19 +120,22 @@ static size_t measure(odbc_connection *odbc, db_rows rows, bool *oversized) {
     const db_plan *plan = &odbc->base.plan;
     odbc_array *arrays = odbc->parameters.items;
     for (size_t i = 0; i < plan->field_count; i++) {
-        arrays[i].c_type = c_type_of(odbc, &rows.batch->columns[plan->fields[i].field.slot], plan->fields[i].code);
+        arrays[i].c_type =
+            c_type_of(odbc, &rows.batch->columns[plan->fields[i].field.slot], plan->fields[i].code);
         arrays[i].width = 0;
     }
     size_t count = 0;
     for (*oversized = false; !*oversized && count < MIN(rows.count, plan->most_rows); count++) {
         size_t widths = 0;
         for (size_t i = 0; i < plan->field_count; i++)
-            widths += MAX(arrays[i].width, room_for(&rows.batch->columns[plan->fields[i].field.slot], rows.rows[count], arrays[i].c_type));
+            widths += MAX(arrays[i].width, room_for(&rows.batch->columns[plan->fields[i].field.slot],
+                                                    rows.rows[count], arrays[i].c_type));
         bool too_wide = plan->most_row_bytes && widths > plan->most_row_bytes;
         if (count && (too_wide || widths * (count + 1) > plan->most_bytes)) break;
         *oversized = too_wide;
         for (size_t i = 0; i < plan->field_count; i++)
-            arrays[i].width = MAX(arrays[i].width, room_for(&rows.batch->columns[plan->fields[i].field.slot], rows.rows[count], arrays[i].c_type));
+            arrays[i].width = MAX(arrays[i].width, room_for(&rows.batch->columns[plan->fields[i].field.slot],
+                                                            rows.rows[count], arrays[i].c_type));
     }
     return count;
 }
@@ -153,9 +165,11 @@ static bool bind_rows(odbc_connection *odbc, db_rows rows, bool oversized, failu
         fill_array(array, &rows.batch->columns[f->field.slot], rows);
         SQLULEN size = f->size > 0 ? (SQLULEN)f->size : array->width;
         sql_type type = {(SQLSMALLINT)f->code, (SQLSMALLINT)f->field.scale, size};
-        if (oversized && is_long_type(f->code) && array->lengths[0] > 0) array->lengths[0] = SQL_LEN_DATA_AT_EXEC(array->lengths[0]);
+        if (oversized && is_long_type(f->code) && array->lengths[0] > 0)
+            array->lengths[0] = SQL_LEN_DATA_AT_EXEC(array->lengths[0]);
         for (size_t row = 0; row < odbc->prepared_rows; row++)
-            if (!bind(odbc, odbc->statement, row * plan->field_count + i, array, row, type, why)) return false;
+            if (!bind(odbc, odbc->statement, row * plan->field_count + i, array, row, type, why))
+                return false;
     }
     return true;
 }
@@ -165,7 +179,8 @@ static SQLRETURN put_long_value(odbc_connection *odbc, const odbc_array *array) 
     SQLRETURN result = SQL_SUCCESS;
     for (size_t at = 0, piece; at < size && SQL_SUCCEEDED(result); at += piece) {
         piece = MIN(size - at, PIECE);
-        bool splits_pair = array->c_type == SQL_C_WCHAR && (((const uint16_t *)array->data)[(at + piece) / 2] & 0xFC00U) == 0xDC00;
+        bool splits_pair = array->c_type == SQL_C_WCHAR &&
+                           (((const uint16_t *)array->data)[(at + piece) / 2] & 0xFC00U) == 0xDC00;
         piece -= splits_pair ? sizeof(SQLWCHAR) : 0;
         result = SQLPutData(odbc->statement, array->data + at, (SQLLEN)piece);
     }
@@ -178,7 +193,8 @@ static bool execute(odbc_connection *odbc, failure *why) {
         SQLPOINTER wanted = NULL;
         result = SQLParamData(odbc->statement, &wanted);
         for (size_t i = 0; result == SQL_NEED_DATA && i < odbc->parameters.count; i++)
-            if (odbc->parameters.items[i].data == wanted && !SQL_SUCCEEDED(put_long_value(odbc, &odbc->parameters.items[i])))
+            if (odbc->parameters.items[i].data == wanted &&
+                !SQL_SUCCEEDED(put_long_value(odbc, &odbc->parameters.items[i])))
                 result = SQL_ERROR;
     }
     return odbc_check(odbc, odbc->statement, result, why);

@@ -87,12 +87,14 @@ static bool bind_block(odbc_connection *odbc, failure *why) {
     if (!widened && rows == r->block_rows) return true;
     r->block_rows = rows;
     if (!odbc_set_number(odbc, SQL_ATTR_ROW_ARRAY_SIZE, rows, why) ||
-        !odbc_check(odbc, statement, SQLSetStmtAttr(statement, SQL_ATTR_ROWS_FETCHED_PTR, &r->fetched, 0), why))
+        !odbc_check(odbc, statement, SQLSetStmtAttr(statement, SQL_ATTR_ROWS_FETCHED_PTR, &r->fetched, 0),
+                    why))
         return false;
     for (size_t i = 0; i < r->bound; i++) {
         odbc_array *array = &r->arrays.items[i];
         odbc_array_allocate(array, rows);
-        SQLRETURN result = SQLBindCol(statement, (SQLUSMALLINT)(i + 1), array->c_type, array->data, (SQLLEN)array->width, array->lengths);
+        SQLRETURN result = SQLBindCol(statement, (SQLUSMALLINT)(i + 1), array->c_type, array->data,
+                                      (SQLLEN)array->width, array->lengths);
         if (!odbc_check(odbc, statement, result, why)) return false;
     }
     return true;
@@ -103,7 +105,9 @@ static bool bind_block(odbc_connection *odbc, failure *why) {
 static bool check_warnings(odbc_connection *odbc, failure *why) {
     SQLCHAR state[SQL_SQLSTATE_SIZE + 1];
     for (SQLSMALLINT record = 1; record < INT16_MAX; record++) {
-        if (!SQL_SUCCEEDED(SQLGetDiagField(SQL_HANDLE_STMT, odbc->statement, record, SQL_DIAG_SQLSTATE, state, sizeof state, NULL))) break;
+        if (!SQL_SUCCEEDED(SQLGetDiagField(SQL_HANDLE_STMT, odbc->statement, record, SQL_DIAG_SQLSTATE, state,
+                                           sizeof state, NULL)))
+            break;
         bool harmless = state[0] == '0' && state[1] <= '1' && state[2] != 'S';
         if (!harmless) return odbc_fail(odbc, SQL_HANDLE_STMT, odbc->statement, why);
     }
@@ -119,7 +123,8 @@ static bool fetch_block(odbc_connection *odbc, failure *why) {
     if (r->ended) return odbc_drain(odbc, odbc->statement, &(int64_t){0}, why);
     if (!odbc_check(odbc, odbc->statement, result, why)) return false;
     if (result == SQL_SUCCESS_WITH_INFO && !check_warnings(odbc, why)) return false;
-    if (r->fetched == 0 || r->fetched > r->block_rows) return fail(why, "the ODBC driver misreports how many rows it fetched");
+    if (r->fetched == 0 || r->fetched > r->block_rows)
+        return fail(why, "the ODBC driver misreports how many rows it fetched");
     r->block_bytes = r->fetched * r->arrays.count * sizeof(cell);
     for (const odbc_array *array = r->arrays.items; array < r->arrays.items + r->bound; array++)
         for (size_t row = 0; !fixed_size(array->c_type) && row < r->fetched; row++)
@@ -133,7 +138,9 @@ static void store_timestamp(batch *b, const field *f, size_t row, const char *da
     int64_t days;
     b->columns[f->slot].nulls[row] = true;
     if (!civil_to_days((civil_date){t.year, t.month, t.day}, &days)) {
-        batch_reject(b, row, f->name, "'%04d-%02d-%02d' is not a valid date; read the column as text to keep such values", t.year, t.month, t.day);
+        batch_reject(b, row, f->name,
+                     "'%04d-%02d-%02d' is not a valid date; read the column as text to keep such values",
+                     t.year, t.month, t.day);
         return;
     }
     int64_t seconds = days * SECONDS_PER_DAY + (t.hour * 3600 + t.minute * 60 + t.second);
@@ -169,7 +176,9 @@ static inline void store(batch *b, const db_field *f, SQLSMALLINT c_type, size_t
 }
 
 static bool fail_cut(const odbc_connection *odbc, size_t index, failure *why) {
-    return fail(why, "column \"%s\": the driver cut a value that is longer than the size it declared; cast the column to a long text or binary type in the query",
+    return fail(why,
+                "column \"%s\": the driver cut a value that is longer than the size it declared; cast the "
+                "column to a long text or binary type in the query",
                 odbc->base.plan.fields[index].field.name);
 }
 
@@ -181,7 +190,8 @@ static bool get_data(odbc_connection *odbc, size_t index, SQLLEN expected, bool 
     for (size_t wanted = (size_t)MAX(expected, PIECE);;) {
         SQLLEN left = 0;
         size_t room = width_for(wanted), usable = room - terminator_size(c_type);
-        SQLRETURN result = SQLGetData(odbc->statement, (SQLUSMALLINT)(index + 1), c_type, buffer_reserve(raw, room), (SQLLEN)room, &left);
+        SQLRETURN result = SQLGetData(odbc->statement, (SQLUSMALLINT)(index + 1), c_type,
+                                      buffer_reserve(raw, room), (SQLLEN)room, &left);
         if (!odbc_check(odbc, odbc->statement, result, why)) return false;
         *is_null = left == SQL_NULL_DATA;
         if (*is_null || result == SQL_NO_DATA || fixed_size(c_type)) break;
@@ -205,10 +215,12 @@ static bool fetch_again(odbc_connection *odbc, size_t index, size_t block_row, f
     }
     bool is_null;
     SQLRETURN result = SQLSetPos(odbc->statement, block_row + 1, SQL_POSITION, SQL_LOCK_NO_CHANGE);
-    if (!odbc_check(odbc, odbc->statement, result, why) || !get_data(odbc, index, length, &is_null, why)) return false;
+    if (!odbc_check(odbc, odbc->statement, result, why) || !get_data(odbc, index, length, &is_null, why))
+        return false;
     // Some drivers claim this ability and then answer from another row.
     size_t known = array->width - 4;
-    bool same = r->raw.size >= known && memcmp(r->raw.data, array->data + block_row * array->width, known) == 0;
+    bool same =
+        r->raw.size >= known && memcmp(r->raw.data, array->data + block_row * array->width, known) == 0;
     return same || fail_cut(odbc, index, why);
 }
 

@@ -26,7 +26,8 @@ static bool fail_with(postgres_connection *pg, const PGresult *result, failure *
     const char *state = PQresultErrorField(result, PG_DIAG_SQLSTATE);
     // COPY's line number counts from the group that was sent, so only its column helps.
     const char *place = context ? strstr(context, ", column ") : NULL;
-    fail(why, "%s%s%s%s", message ? message : PQerrorMessage(pg->handle), place ? place : "", detail ? ": " : "", detail ? detail : "");
+    fail(why, "%s%s%s%s", message ? message : PQerrorMessage(pg->handle), place ? place : "",
+         detail ? ": " : "", detail ? detail : "");
     if (!state && PQstatus(pg->handle) == CONNECTION_BAD) state = "08006";
     (void)snprintf(why->state, sizeof why->state, "%s", state ? state : "");
     return false;
@@ -58,8 +59,15 @@ static bool postgres_connect(db_connection *db, const db_settings *settings, fai
     postgres_connection *pg = (postgres_connection *)db;
     char timeout[NUMBER_TEXT_MAX];
     *integer_format(timeout, settings->timeout) = '\0';
-    const char *keys[] = {"fallback_application_name", "connect_timeout", "dbname", "password", "sslmode", "client_encoding", NULL};
-    const char *values[] = {"tdetl", timeout, settings->target, settings->password, settings->ssl_mode, "UTF8", NULL};
+    const char *keys[] = {"fallback_application_name",
+                          "connect_timeout",
+                          "dbname",
+                          "password",
+                          "sslmode",
+                          "client_encoding",
+                          NULL};
+    const char *values[] = {"tdetl", timeout, settings->target, settings->password, settings->ssl_mode,
+                            "UTF8",  NULL};
     pg->handle = PQconnectdbParams(keys, values, true);
     if (PQstatus(pg->handle) != CONNECTION_OK) return fail_with(pg, NULL, why);
     PQsetNoticeProcessor(pg->handle, ignore_notice, NULL);
@@ -70,10 +78,11 @@ static bool postgres_connect(db_connection *db, const db_settings *settings, fai
 
 // Text has no type of its own, so that the server reads it as whatever its place calls for.
 static Oid type_of(const column *c) {
-    static const Oid types[] = {[KIND_BOOLEAN] = OID_BOOL,  [KIND_INTEGER] = OID_INT8, [KIND_FLOAT] = OID_FLOAT8,
-                                [KIND_DECIMAL] = OID_NUMERIC, [KIND_BINARY] = OID_BYTEA, [KIND_DATE] = OID_DATE,
-                                [KIND_TIME] = OID_TIME,     [KIND_TIMETZ] = OID_TIMETZ, [KIND_TIMESTAMP] = OID_TIMESTAMP,
-                                [KIND_TIMESTAMPTZ] = OID_TIMESTAMPTZ};
+    static const Oid types[] = {[KIND_BOOLEAN] = OID_BOOL,        [KIND_INTEGER] = OID_INT8,
+                                [KIND_FLOAT] = OID_FLOAT8,        [KIND_DECIMAL] = OID_NUMERIC,
+                                [KIND_BINARY] = OID_BYTEA,        [KIND_DATE] = OID_DATE,
+                                [KIND_TIME] = OID_TIME,           [KIND_TIMETZ] = OID_TIMETZ,
+                                [KIND_TIMESTAMP] = OID_TIMESTAMP, [KIND_TIMESTAMPTZ] = OID_TIMESTAMPTZ};
     if (c->kind == KIND_INTEGER && c->cells[0].integer == (int32_t)c->cells[0].integer) return OID_INT4;
     return types[c->kind];
 }
@@ -89,7 +98,8 @@ static bool send_statement(postgres_connection *pg, const db_statement *request,
         if (c->nulls[0]) continue;
         types[i] = type_of(c);
         // In the text format a NUL would cut the value short; in the binary one the server refuses it.
-        binary[i] = c->kind == KIND_BINARY || (c->kind == KIND_TEXT && memchr(column_bytes(c, 0).data, 0, c->cells[0].span.size));
+        binary[i] = c->kind == KIND_BINARY ||
+                    (c->kind == KIND_TEXT && memchr(column_bytes(c, 0).data, 0, c->cells[0].span.size));
         if (binary[i])
             buffer_append(&texts[i], column_bytes(c, 0).data, c->cells[0].span.size);
         else
@@ -98,8 +108,9 @@ static bool send_statement(postgres_connection *pg, const db_statement *request,
         sizes[i] = (int)texts[i].size;
     }
     bool sent = !execute ? PQsendPrepare(pg->handle, "", request->sql, (int)count, types)
-                : count  ? PQsendQueryParams(pg->handle, request->sql, (int)count, types, values, sizes, binary, 0)
-                         : PQsendQuery(pg->handle, request->sql);
+                : count
+                    ? PQsendQueryParams(pg->handle, request->sql, (int)count, types, values, sizes, binary, 0)
+                    : PQsendQuery(pg->handle, request->sql);
     for (size_t i = 0; i < count; i++) buffer_free(&texts[i]);
     free(texts);
     free(binary);
@@ -126,11 +137,17 @@ static bool postgres_open(db_connection *db, const db_statement *request, bool e
     db_column *columns = db_set_column_count(db, (size_t)PQnfields(result));
     for (int i = 0; i < PQnfields(result); i++) {
         const char *name = PQfname(result, i);
-        columns[i] = (db_column){memory_copy_text(name ? name : ""), memory_copy_text(""), (int)PQftype(result, i), PQfmod(result, i), 0, false};
+        columns[i] = (db_column){memory_copy_text(name ? name : ""),
+                                 memory_copy_text(""),
+                                 (int)PQftype(result, i),
+                                 PQfmod(result, i),
+                                 0,
+                                 false};
     }
     pg->copying = PQresultStatus(result) == PGRES_COPY_OUT;
     pg->past_header = false;
-    if (!pg->copying && PQresultStatus(result) != PGRES_SINGLE_TUPLE) return consume(pg, result, &(int64_t){0}, why);
+    if (!pg->copying && PQresultStatus(result) != PGRES_SINGLE_TUPLE)
+        return consume(pg, result, &(int64_t){0}, why);
     pg->next = result;
     return true;
 }
@@ -162,7 +179,8 @@ static bool store_copy_row(const db_plan *plan, slice message, batch *b) {
         at += 4;
         b->columns[i].nulls[row] = true;
         if (size < 0) continue;
-        if (size > end - at || !wire_read(&b->columns[i], row, &plan->fields[i], (slice){at, (size_t)size})) return false;
+        if (size > end - at || !wire_read(&b->columns[i], row, &plan->fields[i], (slice){at, (size_t)size}))
+            return false;
         at += size;
     }
     return true;
@@ -209,7 +227,8 @@ static bool postgres_read(db_connection *db, batch *b, size_t budget, failure *w
 static bool send_outgoing(postgres_connection *pg) {
     bool sent = true;
     for (size_t at = 0; sent && at < pg->outgoing.size; at += 1U << 20U)
-        sent = PQputCopyData(pg->handle, pg->outgoing.data + at, (int)MIN(pg->outgoing.size - at, 1U << 20U)) == 1;
+        sent = PQputCopyData(pg->handle, pg->outgoing.data + at,
+                             (int)MIN(pg->outgoing.size - at, 1U << 20U)) == 1;
     pg->outgoing.size = 0;
     return sent;
 }
@@ -248,7 +267,8 @@ static void postgres_finish(db_connection *db) {
 }
 
 static bool postgres_transact(db_connection *db, db_transaction_step step, failure *why) {
-    static const char *const sql[] = {[DB_BEGIN] = "BEGIN", [DB_COMMIT] = "COMMIT", [DB_ROLLBACK] = "ROLLBACK"};
+    static const char *const sql[] = {
+        [DB_BEGIN] = "BEGIN", [DB_COMMIT] = "COMMIT", [DB_ROLLBACK] = "ROLLBACK"};
     // The server would answer this COMMIT by rolling back, and call that a success.
     if (step == DB_COMMIT && PQtransactionStatus(((postgres_connection *)db)->handle) == PQTRANS_INERROR)
         return fail(why, "a statement failed inside the transaction, so it cannot be committed");

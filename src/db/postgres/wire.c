@@ -11,7 +11,9 @@ enum { SIGN_MINUS = 0x4000, SIGN_NAN = 0xC000, SIGN_INFINITY = 0xD000, SIGN_MINU
 static const int64_t SECONDS_TO_2000 = (int64_t)DAYS_TO_2000 * SECONDS_PER_DAY;
 
 static inline char *put_group(char *out, slice groups, int64_t index) {
-    unsigned value = index >= 0 && (size_t)index * 2 < groups.size ? (unsigned)get_big_endian(groups.data + index * 2, 2) : 0;
+    unsigned value = index >= 0 && (size_t)index * 2 < groups.size
+                         ? (unsigned)get_big_endian(groups.data + index * 2, 2)
+                         : 0;
     for (int i = GROUP - 1; i >= 0; i--, value /= 10) out[i] = (char)('0' + value % 10);
     return out + GROUP;
 }
@@ -21,7 +23,9 @@ static void read_numeric(column *c, slice value) {
     uint64_t sign = get_big_endian(value.data + 4, 2);
     int64_t scale = MAX((int64_t)get_big_endian(value.data + 6, 2), c->scale);
     if (sign >= SIGN_NAN) {
-        buffer_append_text(&c->bytes, sign == SIGN_NAN ? "NaN" : sign == SIGN_INFINITY ? "Infinity" : "-Infinity");
+        buffer_append_text(&c->bytes, sign == SIGN_NAN        ? "NaN"
+                                      : sign == SIGN_INFINITY ? "Infinity"
+                                                              : "-Infinity");
         return;
     }
     slice groups = {value.data + NUMERIC_HEADER, value.size - NUMERIC_HEADER};
@@ -37,7 +41,8 @@ static void read_numeric(column *c, slice value) {
 static moment read_moment(kind k, slice value) {
     if (k == KIND_DATE) {
         int64_t days = get_big_endian_signed(value.data, 4);
-        if (days == INT32_MAX || days == INT32_MIN) return (moment){.seconds = days > 0 ? MOMENT_INFINITY : MOMENT_MINUS_INFINITY};
+        if (days == INT32_MAX || days == INT32_MIN)
+            return (moment){.seconds = days > 0 ? MOMENT_INFINITY : MOMENT_MINUS_INFINITY};
         return (moment){.seconds = (days + DAYS_TO_2000) * SECONDS_PER_DAY};
     }
     int64_t micros = get_big_endian_signed(value.data, 8);
@@ -96,7 +101,8 @@ static inline void append_sized(buffer *out, int64_t value, size_t size) {
 // The value of the four digits from `index` on, with zeros beyond either end.
 static int64_t group_at(slice digits, int64_t index) {
     int64_t value = 0;
-    for (int64_t i = index; i < index + GROUP; i++) value = value * 10 + (i >= 0 && (size_t)i < digits.size ? digits.data[i] - '0' : 0);
+    for (int64_t i = index; i < index + GROUP; i++)
+        value = value * 10 + (i >= 0 && (size_t)i < digits.size ? digits.data[i] - '0' : 0);
     return value;
 }
 
@@ -107,13 +113,15 @@ static void write_numeric(slice text, buffer *out) {
         parts = decimal_split(text);
         sign = parts.negative ? SIGN_MINUS : 0;
     }
-    int64_t whole = ((int64_t)parts.whole.size + GROUP - 1) / GROUP, fraction = ((int64_t)parts.fraction.size + GROUP - 1) / GROUP;
+    int64_t whole = ((int64_t)parts.whole.size + GROUP - 1) / GROUP,
+            fraction = ((int64_t)parts.fraction.size + GROUP - 1) / GROUP;
     append_big_endian(out, NUMERIC_HEADER + 2 * (whole + fraction), 4);
     append_big_endian(out, whole + fraction, 2);
     append_big_endian(out, whole - 1, 2);
     append_big_endian(out, sign, 2);
     append_big_endian(out, parts.fraction.data ? text.data + text.size - parts.fraction.data : 0, 2);
-    for (int64_t i = whole; i > 0; i--) append_big_endian(out, group_at(parts.whole, (int64_t)parts.whole.size - i * GROUP), 2);
+    for (int64_t i = whole; i > 0; i--)
+        append_big_endian(out, group_at(parts.whole, (int64_t)parts.whole.size - i * GROUP), 2);
     for (int64_t i = 0; i < fraction; i++) append_big_endian(out, group_at(parts.fraction, i * GROUP), 2);
 }
 

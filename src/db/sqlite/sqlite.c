@@ -29,7 +29,8 @@ static int on_busy(void *context, int attempt) {
 static bool sqlite_connect(db_connection *db, const db_settings *settings, failure *why) {
     sqlite_connection *lite = (sqlite_connection *)db;
     int mode = settings->read_only ? SQLITE_OPEN_READONLY : SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE;
-    if (sqlite3_open_v2(settings->target, &lite->handle, mode | SQLITE_OPEN_NOMUTEX | SQLITE_OPEN_URI, NULL) != SQLITE_OK)
+    if (sqlite3_open_v2(settings->target, &lite->handle, mode | SQLITE_OPEN_NOMUTEX | SQLITE_OPEN_URI,
+                        NULL) != SQLITE_OK)
         return sqlite_fail(lite, why);
     sqlite3_busy_handler(lite->handle, on_busy, lite);
     // Otherwise a misspelt "column" is silently taken for a string.
@@ -39,26 +40,33 @@ static bool sqlite_connect(db_connection *db, const db_settings *settings, failu
 }
 
 // Text and binary values stay in the column until the statement has run, unless `lifetime` has them copied.
-static int bind(sqlite3_stmt *statement, int marker, const column *c, size_t row, sqlite3_destructor_type lifetime) {
+static int bind(sqlite3_stmt *statement, int marker, const column *c, size_t row,
+                sqlite3_destructor_type lifetime) {
     const cell *value = &c->cells[row];
     if (c->nulls[row]) return sqlite3_bind_null(statement, marker);
     if (c->kind <= KIND_INTEGER) return sqlite3_bind_int64(statement, marker, value->integer);
     if (c->kind == KIND_FLOAT) return sqlite3_bind_double(statement, marker, value->real);
-    if (c->kind == KIND_BINARY) return sqlite3_bind_blob64(statement, marker, column_bytes(c, row).data, value->span.size, lifetime);
+    if (c->kind == KIND_BINARY)
+        return sqlite3_bind_blob64(statement, marker, column_bytes(c, row).data, value->span.size, lifetime);
     if (kind_has_bytes(c->kind))
-        return sqlite3_bind_text64(statement, marker, column_bytes(c, row).data, value->span.size, lifetime, SQLITE_UTF8);
+        return sqlite3_bind_text64(statement, marker, column_bytes(c, row).data, value->span.size, lifetime,
+                                   SQLITE_UTF8);
     char text[MOMENT_TEXT_MAX];
     const char *end = moment_format(text, value->moment, c->kind, c->scale, STYLE_SQL);
     return sqlite3_bind_text(statement, marker, text, (int)(end - text), SQLITE_TRANSIENT);
 }
 
 // Prepares the first statement of *sql and binds it to the values from *used on. Moves both past it.
-static bool prepare(sqlite_connection *lite, const char **sql, const batch *values, size_t *used, sqlite3_stmt **statement, failure *why) {
+static bool prepare(sqlite_connection *lite, const char **sql, const batch *values, size_t *used,
+                    sqlite3_stmt **statement, failure *why) {
     lite->cancelled = false;
-    if (sqlite3_prepare_v2(lite->handle, *sql, -1, statement, sql) != SQLITE_OK) return sqlite_fail(lite, why);
+    if (sqlite3_prepare_v2(lite->handle, *sql, -1, statement, sql) != SQLITE_OK)
+        return sqlite_fail(lite, why);
     for (int marker = 1; marker <= sqlite3_bind_parameter_count(*statement); marker++) {
-        if (!values || *used == values->column_count) return fail(why, "the statement has a parameter without a value; write each as ?");
-        if (bind(*statement, marker, &values->columns[(*used)++], 0, SQLITE_TRANSIENT) != SQLITE_OK) return sqlite_fail(lite, why);
+        if (!values || *used == values->column_count)
+            return fail(why, "the statement has a parameter without a value; write each as ?");
+        if (bind(*statement, marker, &values->columns[(*used)++], 0, SQLITE_TRANSIENT) != SQLITE_OK)
+            return sqlite_fail(lite, why);
     }
     return true;
 }
@@ -100,8 +108,11 @@ static bool sqlite_open(db_connection *db, const db_statement *request, bool exe
 }
 
 static kind kind_of(sqlite3_value *value) {
-    static const kind kinds[] = {[SQLITE_INTEGER] = KIND_INTEGER, [SQLITE_FLOAT] = KIND_FLOAT, [SQLITE_TEXT] = KIND_TEXT,
-                                 [SQLITE_BLOB] = KIND_BINARY, [SQLITE_NULL] = KIND_INTEGER};
+    static const kind kinds[] = {[SQLITE_INTEGER] = KIND_INTEGER,
+                                 [SQLITE_FLOAT] = KIND_FLOAT,
+                                 [SQLITE_TEXT] = KIND_TEXT,
+                                 [SQLITE_BLOB] = KIND_BINARY,
+                                 [SQLITE_NULL] = KIND_INTEGER};
     return kinds[sqlite3_value_type(value)];
 }
 
@@ -117,10 +128,12 @@ static void store(batch *b, const db_field *f, size_t row, sqlite3_value *value)
     } else if (type == SQLITE_FLOAT && c->kind == KIND_FLOAT) {
         column_set(c, row, (cell){.real = sqlite3_value_double(value)});
     } else if (type == SQLITE_INTEGER || type == SQLITE_FLOAT) {
-        char *end = type == SQLITE_FLOAT ? float_format(text, sqlite3_value_double(value)) : integer_format(text, sqlite3_value_int64(value));
+        char *end = type == SQLITE_FLOAT ? float_format(text, sqlite3_value_double(value))
+                                         : integer_format(text, sqlite3_value_int64(value));
         db_set_from_text(b, f, row, (slice){text, (size_t)(end - text)});
     } else {
-        const char *bytes = type == SQLITE_TEXT ? (const char *)sqlite3_value_text(value) : sqlite3_value_blob(value);
+        const char *bytes =
+            type == SQLITE_TEXT ? (const char *)sqlite3_value_text(value) : sqlite3_value_blob(value);
         db_set_from_text(b, f, row, (slice){bytes ? bytes : "", (size_t)sqlite3_value_bytes(value)});
     }
 }
@@ -141,7 +154,8 @@ static bool sqlite_read(db_connection *db, batch *b, size_t budget, failure *why
     size_t columns = db->plan.field_count;
     while (lite->has_row && batch_size(b, columns) < budget && fits_batch(lite, b)) {
         size_t row = batch_add_rows(b, 1, columns);
-        for (size_t i = 0; i < columns; i++) store(b, &db->plan.fields[i], row, sqlite3_column_value(lite->statement, (int)i));
+        for (size_t i = 0; i < columns; i++)
+            store(b, &db->plan.fields[i], row, sqlite3_column_value(lite->statement, (int)i));
         if (!step(lite, lite->statement, &lite->has_row, why)) return false;
     }
     return true;
@@ -149,13 +163,15 @@ static bool sqlite_read(db_connection *db, batch *b, size_t budget, failure *why
 
 static bool sqlite_write(db_connection *db, db_rows rows, int64_t *stored, failure *why) {
     sqlite_connection *lite = (sqlite_connection *)db;
-    if (!lite->statement && sqlite3_prepare_v2(lite->handle, db->plan.sql, -1, &lite->statement, NULL) != SQLITE_OK)
+    if (!lite->statement &&
+        sqlite3_prepare_v2(lite->handle, db->plan.sql, -1, &lite->statement, NULL) != SQLITE_OK)
         return sqlite_fail(lite, why);
     bool done = true, has_row;
     for (size_t r = 0; done && r < rows.count; r++) {
         for (size_t i = 0; done && i < db->plan.field_count; i++) {
             const column *c = &rows.batch->columns[db->plan.fields[i].field.slot];
-            done = bind(lite->statement, (int)i + 1, c, rows.rows[r], SQLITE_STATIC) == SQLITE_OK || sqlite_fail(lite, why);
+            done = bind(lite->statement, (int)i + 1, c, rows.rows[r], SQLITE_STATIC) == SQLITE_OK ||
+                   sqlite_fail(lite, why);
         }
         done = done && step(lite, lite->statement, &has_row, why);
         *stored += sqlite3_changes64(lite->handle);
@@ -173,7 +189,8 @@ static void sqlite_finish(db_connection *db) {
 
 static bool sqlite_transact(db_connection *db, db_transaction_step what, failure *why) {
     // IMMEDIATE waits for other writers now, where a later upgrade of the lock could only fail.
-    static const char *const sql[] = {[DB_BEGIN] = "BEGIN IMMEDIATE", [DB_COMMIT] = "COMMIT", [DB_ROLLBACK] = "ROLLBACK"};
+    static const char *const sql[] = {
+        [DB_BEGIN] = "BEGIN IMMEDIATE", [DB_COMMIT] = "COMMIT", [DB_ROLLBACK] = "ROLLBACK"};
     if (what == DB_ROLLBACK && sqlite3_get_autocommit(((sqlite_connection *)db)->handle)) return true;
     return sqlite_exec(db, &(db_statement){.sql = sql[what]}, &(int64_t){0}, why);
 }
