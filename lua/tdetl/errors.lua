@@ -86,10 +86,9 @@ function errors.from(raised)
 end
 
 ---Calls `body`, and blames its error on the line where something was declared, not the one that uses it.
----@generic T
 ---@param where string?
----@param body fun(): T
----@return T
+---@param body function
+---@return any
 function errors.at(where, body)
   local ok, result = pcall(body)
   if ok then return result end

@@ -36,7 +36,8 @@ function File.new(path, given)
   settings.format = settings.format or EXTENSIONS[stem:match("%.(%w+)$")] or (path == "-" and "csv" or nil)
   if not settings.format then
     errors.usage(
-      'the name "%s" does not tell the format; end it in .csv, .tsv, .jsonl or .msgpack, with or without .gz, or pass { format = "csv" }',
+      'the name "%s" does not tell the format; end it in .csv, .tsv, .jsonl or .msgpack, '
+        .. 'with or without .gz, or pass { format = "csv" }',
       path
     )
   end

@@ -36,22 +36,22 @@ local function write(level, format, ...)
   io.stderr:write(PREFIX[level] .. text:gsub("\r\n?", "\n"):gsub("[\0-\8\11-\31\127]", "?"):gsub("\n", "\n  ") .. "\n")
 end
 
----@param format string
+---@param format string|tdetl.Error
 function log.debug(format, ...)
   write("debug", format, ...)
 end
 
----@param format string
+---@param format string|tdetl.Error
 function log.info(format, ...)
   write("info", format, ...)
 end
 
----@param format string
+---@param format string|tdetl.Error
 function log.warn(format, ...)
   write("warn", format, ...)
 end
 
----@param format string
+---@param format string|tdetl.Error
 function log.error(format, ...)
   write("error", format, ...)
 end

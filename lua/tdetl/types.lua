@@ -3,7 +3,8 @@ local lists = require "tdetl.lists"
 
 local types = {}
 
----@alias tdetl.Kind "boolean"|"integer"|"float"|"decimal"|"text"|"binary"|"date"|"time"|"timetz"|"timestamp"|"timestamptz"
+---@alias tdetl.TemporalKind "date"|"time"|"timetz"|"timestamp"|"timestamptz"
+---@alias tdetl.Kind "boolean"|"integer"|"float"|"decimal"|"text"|"binary"|tdetl.TemporalKind
 
 ---@class tdetl.Type
 ---@field kind tdetl.Kind
@@ -26,6 +27,7 @@ local types = {}
 ---@field not_null? boolean
 ---@field default? string SQL
 ---@field generated? boolean the database computes it
+---@field unknown? boolean the driver could not name its type
 ---@field derived? boolean a filter made it, from values that are still in the row
 
 local NUMERIC = lists.set { "boolean", "integer", "float", "decimal" }

@@ -1,5 +1,5 @@
 // What the Lua bindings share. They trust their caller, the library under lua/, which checks what users type.
-// lua/native.meta.lua describes every function that they export.
+// lua/meta/ describes every function that they export.
 #pragma once
 
 #include "core/stage.h"

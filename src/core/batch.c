@@ -92,10 +92,11 @@ void batch_parse(batch *b, const field *f, size_t row, slice text) {
 void batch_check_utf8(batch *b, const field *f) {
     column *c = &b->columns[f->slot];
     // One pass over all the bytes settles it, unless a character straddles two values.
-    bool all_valid = utf8_is_valid(buffer_from(&c->bytes, 0));
+    slice all = buffer_from(&c->bytes, 0);
+    bool all_valid = utf8_is_valid(all);
     for (size_t row = 0; all_valid && row < b->rows; row++)
-        all_valid =
-            c->nulls[row] || !c->cells[row].span.size || (signed char)*column_bytes(c, row).data >= -64;
+        all_valid = c->nulls[row] || !c->cells[row].span.size ||
+                    (signed char)all.data[c->cells[row].span.offset] >= -64;
     for (size_t row = 0; !all_valid && row < b->rows; row++) {
         if (c->nulls[row] || utf8_is_valid(column_bytes(c, row))) continue;
         batch_reject(b, row, f->name, "'%s' is not valid UTF-8; read the column as binary to keep its bytes",

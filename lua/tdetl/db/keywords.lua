@@ -23,7 +23,8 @@ function Keywords.parse(text)
   -- The text may hold a password, so the message does not quote it.
   if not found then
     errors.usage(
-      "an ODBC connection string is KEY=value;KEY=value, with {braces} around a value that holds ; and any } in it doubled"
+      "an ODBC connection string is KEY=value;KEY=value, "
+        .. "with {braces} around a value that holds ; and any } in it doubled"
     )
   end
   for _, entry in ipairs(found) do

@@ -35,17 +35,14 @@ local check_table = options.define("db:table", { lock = LOCK })
 ---@return tdetl.Table
 function relation.table(database, written, settings)
   local parts = name.parts(written)
-  return setmetatable(
-    {
-      database = database,
-      parts = parts,
-      label = table.concat(parts, "."),
-      settings = check_table(settings),
-      predicates = {},
-      declared_at = errors.where(),
-    },
-    Table
-  )
+  return setmetatable({
+    database = database,
+    parts = parts,
+    label = table.concat(parts, "."),
+    settings = check_table(settings),
+    predicates = {},
+    declared_at = errors.where(),
+  }, Table)
 end
 
 ---@return tdetl.Table
@@ -73,15 +70,9 @@ end
 ---@return tdetl.Table
 function Table:where(predicate, ...)
   options.check_value(predicate, { "string" }, "the predicate of where")
-  return changed(
-    self,
-    {
-      predicates = lists.join(
-        self.predicates,
-        { { text = predicate, given = table.pack(...), where = errors.where() } }
-      ),
-    }
-  )
+  return changed(self, {
+    predicates = lists.join(self.predicates, { { text = predicate, given = table.pack(...), where = errors.where() } }),
+  })
 end
 
 ---@param ... string|string[] column names, each with ASC or DESC after it if need be
@@ -162,17 +153,14 @@ end
 function relation.query(database, sql, ...)
   options.check_value(sql, { "string" }, "the SQL")
   if database.connector.dialect then shape_of_select(sql, database.connector.dialect) end
-  return setmetatable(
-    {
-      database = database,
-      sql = sql,
-      given = table.pack(...),
-      label = "query",
-      settings = {},
-      declared_at = errors.where(),
-    },
-    Query
-  )
+  return setmetatable({
+    database = database,
+    sql = sql,
+    given = table.pack(...),
+    label = "query",
+    settings = {},
+    declared_at = errors.where(),
+  }, Query)
 end
 
 ---@param session tdetl.Session
@@ -187,10 +175,9 @@ function Query:compile(session)
   }
 end
 
----@generic T
----@param self T
+---@param self tdetl.Table|tdetl.Query
 ---@param level "access"
----@return T
+---@return tdetl.Table|tdetl.Query
 local function lock(self, level)
   local settings = lists.merge(self.settings, { lock = options.check_value(level, LOCK, "the argument of lock") })
   return setmetatable(lists.merge(self, { settings = settings }), getmetatable(self))

@@ -33,7 +33,7 @@ end
 ---@return tdetl.Session
 function sessions.acquire(database, cleanup)
   local set = current()
-  local session = sessions.in_transaction(database) or set.open[database]
+  local session = sessions.in_transaction(database) or set.open[database] ---@type tdetl.Session?
   if session and session.broken and not session.users_transaction then
     session:close()
     session = nil

@@ -66,8 +66,10 @@ end
 
 function mariadb:list_tables(session, schema, name)
   local rows = session:rows {
-    text = [[SELECT table_schema, table_name, table_type = 'VIEW', CAST(table_rows AS SIGNED) FROM information_schema.tables
-      WHERE LOWER(table_schema) = LOWER(COALESCE(?, DATABASE())) AND LOWER(table_name) = LOWER(COALESCE(?, table_name))]],
+    text = [[SELECT table_schema, table_name, table_type = 'VIEW', CAST(table_rows AS SIGNED)
+      FROM information_schema.tables
+      WHERE LOWER(table_schema) = LOWER(COALESCE(?, DATABASE()))
+        AND LOWER(table_name) = LOWER(COALESCE(?, table_name))]],
     values = { schema or native.null, name or native.null },
   }
   return lists.map(rows, function(row)

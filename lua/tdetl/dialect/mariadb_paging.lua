@@ -96,10 +96,8 @@ local function number_rows(reader, select)
   end
   session:exec(
     statement.join(
-      ("CREATE TEMPORARY TABLE %s (tdetl_row BIGINT AUTO_INCREMENT PRIMARY KEY) ENGINE = MyISAM AS WITH tdetl_rows (%s) AS ("):format(
-        NUMBERED,
-        list
-      ),
+      "CREATE TEMPORARY TABLE " .. NUMBERED .. " (tdetl_row BIGINT AUTO_INCREMENT PRIMARY KEY) ENGINE = MyISAM",
+      " AS WITH tdetl_rows (" .. list .. ") AS (",
       select:sql(),
       ") SELECT * FROM tdetl_rows"
     )

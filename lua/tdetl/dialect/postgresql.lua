@@ -45,7 +45,8 @@ function postgresql:setup(session)
     "SET standard_conforming_strings = on",
     "SET cursor_tuple_fraction = 1", -- we read all rows, so plan for that
     -- Lets the server notice a client that was killed, and stop its query.
-    "SELECT set_config(name, '500', false) FROM pg_settings WHERE name = 'client_connection_check_interval' AND version() ~ 'linux'",
+    "SELECT set_config(name, '500', false) FROM pg_settings"
+      .. " WHERE name = 'client_connection_check_interval' AND version() ~ 'linux'",
     session.read_only and "SET default_transaction_read_only = on" or nil,
   }, "; "))
 end
@@ -102,7 +103,7 @@ local PARAMETER_TYPES = { boolean = "bool", float = "float8", decimal = "numeric
 function postgresql:parameter_type(value)
   if math.type(value) == "integer" then return math.abs(value) >> 31 == 0 and "int4" or "int8" end
   local kind = type(value) == "table" and value.kind or math.type(value) or type(value)
-  if kind == "string" and not utf8.len(value) then kind = "binary" end
+  if kind == "string" and not utf8.len(value) then return PARAMETER_TYPES.binary end
   return PARAMETER_TYPES[kind] or (type(value) == "table" and kind or nil)
 end
 
@@ -206,7 +207,8 @@ function postgresql:indexes(session, info)
     text = [[SELECT i.indexrelid::regclass::text, i.indisunique::int, i.indisprimary::int, a.attname::text
       FROM pg_index i JOIN pg_class c ON c.oid = i.indexrelid JOIN pg_am m ON m.oid = c.relam,
         unnest(i.indkey::int2[]) WITH ORDINALITY k (number, place), pg_attribute a
-      WHERE i.indrelid = to_regclass(?::text) AND a.attrelid = i.indrelid AND a.attnum = k.number AND k.place <= i.indnkeyatts
+      WHERE i.indrelid = to_regclass(?::text) AND a.attrelid = i.indrelid AND a.attnum = k.number
+        AND k.place <= i.indnkeyatts
         AND i.indexprs IS NULL AND i.indpred IS NULL AND i.indisvalid AND m.amname = 'btree'
       ORDER BY i.indexrelid, k.place]],
     values = { info.sql },

@@ -67,7 +67,8 @@ end
 
 -- One bit for each storage class that occurs, and one for an integer that no double holds.
 local CLASSES = [[max(typeof(@) = 'integer') + 2 * max(typeof(@) = 'real') + 4 * max(typeof(@) = 'text')
-  + 8 * max(typeof(@) = 'blob') + 16 * max(typeof(@) = 'integer' AND @ NOT BETWEEN -9007199254740992 AND 9007199254740992)]]
+  + 8 * max(typeof(@) = 'blob')
+  + 16 * max(typeof(@) = 'integer' AND @ NOT BETWEEN -9007199254740992 AND 9007199254740992)]]
 
 local function kind_holding(classes)
   if classes & 8 ~= 0 then return "binary" end
@@ -116,8 +117,10 @@ function sqlite:indexes(session, info)
   local place = { info.name, info.schema or native.null }
   return self:group_indexes(session:rows {
     text = [[SELECT 'primary', 1, 1, name, pk FROM pragma_table_info(?, ?) WHERE pk > 0
-      UNION ALL SELECT i.name, i."unique", 0, c.name, c.seqno FROM pragma_index_list(?, ?) i, pragma_index_info(i.name) c
-      WHERE i.origin <> 'pk' AND NOT i.partial AND NOT EXISTS (SELECT 1 FROM pragma_index_info(i.name) WHERE name IS NULL)
+      UNION ALL SELECT i.name, i."unique", 0, c.name, c.seqno
+      FROM pragma_index_list(?, ?) i, pragma_index_info(i.name) c
+      WHERE i.origin <> 'pk' AND NOT i.partial
+        AND NOT EXISTS (SELECT 1 FROM pragma_index_info(i.name) WHERE name IS NULL)
       ORDER BY 1, 5]],
     values = lists.join(place, place),
   })

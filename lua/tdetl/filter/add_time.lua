@@ -60,7 +60,7 @@ local function read_time(reading, key)
   local value, per_second = reading[key], add_time.PER_SECOND[reading.unix_timestamp_unit]
   if value == nil then errors.usage('add_time.from_value needs "%s" in mode %s', key, reading.mode) end
   if type(value) == "number" then return value // per_second, value % per_second * (1000000000 // per_second) end
-  local seconds, nanos = native.parse_time { text = value, format = format_of(reading) }
+  local seconds, nanos = native.parse_time { text = tostring(value), format = format_of(reading) }
   if seconds then return seconds, nanos end
   errors.usage(
     "add_time.from_value: %s",

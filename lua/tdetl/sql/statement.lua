@@ -193,7 +193,8 @@ function statement.bind(sql, given, dialect)
       errors.usage("value %d is an empty list, which this database has no SQL for", marker)
     end
     local negated = word(tokens, at - 3) == "NOT"
-    return negated and dialect.not_in_nothing or dialect.in_nothing, negated and at - 3 or at - 2, at + 1
+    local nothing = negated and dialect.not_in_nothing or dialect.in_nothing --[[@as string]]
+    return nothing, negated and at - 3 or at - 2, at + 1
   end)
   if markers ~= given.n then
     errors.usage("the SQL has %d ? but %d value%s given", markers, given.n, given.n == 1 and " was" or "s were")

@@ -23,17 +23,14 @@ function Plan.new(columns, spare_slots)
   local slotted = lists.map(columns, function(column, index)
     return lists.merge(column, { slot = index })
   end)
-  return setmetatable(
-    {
-      source_columns = slotted,
-      columns = lists.join(slotted),
-      slots = #columns + (spare_slots or 0),
-      stages = {},
-      visitors = {},
-      checks = {},
-    },
-    Plan
-  )
+  return setmetatable({
+    source_columns = slotted,
+    columns = lists.join(slotted),
+    slots = #columns + (spare_slots or 0),
+    stages = {},
+    visitors = {},
+    checks = {},
+  }, Plan)
 end
 
 ---@param name string

@@ -27,8 +27,8 @@ function Stream:raise(failure)
 end
 
 ---Reads a native source to its end.
----@param source userdata
----@param settings { most_rows?: integer, remember?: integer }
+---@param source any a connection, or another native source
+---@param settings tdetl.native.FeedSettings
 ---@param session? tdetl.Session the one that is being read
 ---@return tdetl.native.Fed
 function Stream:feed(source, settings, session)

@@ -47,7 +47,10 @@ end
 ---@return string
 function account.key(settings)
   local key, path = account.find_key(settings)
-  return key or errors.usage("there is no Treasure Data API key; export TD_API_KEY, pass apikey, or put it in %s", path) --[[@as string]]
+  if not key then
+    errors.usage("there is no Treasure Data API key; export TD_API_KEY, pass apikey, or put it in %s", path)
+  end
+  return key --[[@as string]]
 end
 
 ---Those tools use HTTP_PROXY for HTTPS too, a spelling that libcurl ignores.

@@ -87,16 +87,13 @@ function TreasureData:table(written, settings)
     return part:lower()
   end)
   if #parts ~= 2 then errors.usage('a Treasure Data table is named "database.table"') end
-  return setmetatable(
-    {
-      connection = self,
-      database = parts[1],
-      name = parts[2],
-      label = table.concat(parts, "."),
-      settings = check_table(settings),
-    },
-    Table
-  )
+  return setmetatable({
+    connection = self,
+    database = parts[1],
+    name = parts[2],
+    label = table.concat(parts, "."),
+    settings = check_table(settings),
+  }, Table)
 end
 
 function Table:open_writer(job, plan)

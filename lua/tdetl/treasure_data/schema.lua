@@ -11,6 +11,7 @@ local types = require "tdetl.types"
 local schema = {}
 
 local LATEST_TIME, MOST_COLUMNS, LONGEST_NAME = 253402300799, 4096, 128
+local ADD_TIME = 'filters = { tdetl.filters.add_time { %s, to_column = { name = "time" } } },'
 
 local TYPES = {
   int = { kind = "integer", bits = 32 },
@@ -68,13 +69,15 @@ local function time_source(plan, chosen)
     end)
   if not column then
     errors.usage(
-      'Treasure Data needs a time for each row, and the source has no timestamp. Name a column with td:table(name, { time_column = "..." }), or add this to the transfer:\n'
-        .. 'filters = { tdetl.filters.add_time { from_value = { mode = "upload_time" }, to_column = { name = "time" } } },'
+      "Treasure Data needs a time for each row, and the source has no timestamp. "
+        .. 'Name a column with td:table(name, { time_column = "..." }), or add this to the transfer:\n'
+        .. ADD_TIME:format('from_value = { mode = "upload_time" }')
     )
   elseif not (types.is_dated(column) or types.is_whole(column)) then
     errors.usage(
-      'column "%s" is %s, but Treasure Data\'s time needs a timestamp, a date or Unix seconds. Name another with time_column, or parse this one:\n'
-        .. 'filters = { tdetl.filters.add_time { from_column = { name = %q, timestamp_format = "%%Y-%%m-%%d %%H:%%M:%%S" }, to_column = { name = "time" } } },',
+      'column "%s" is %s, but Treasure Data\'s time needs a timestamp, a date or Unix seconds. '
+        .. "Name another with time_column, or parse this one:\n"
+        .. ADD_TIME:format('from_column = { name = %q, timestamp_format = "%%Y-%%m-%%d %%H:%%M:%%S" }'),
       column.name,
       types.label(column),
       column.name

@@ -46,8 +46,8 @@ end
 local function calculate(left, operation, right, scale)
   -- Most amounts are short enough for Lua's own integers.
   local a, b = #left + #right <= 18 and math.tointeger(left), math.tointeger(right)
-  local result = a and operation ~= "/" and (operation == "+" and a + b or operation == "-" and a - b or a * b)
-  result = result or native.calculate(left, operation, right) or errors.fail("division by zero")
+  local quick = a and operation ~= "/" and (operation == "+" and a + b or operation == "-" and a - b or a * b)
+  local result = quick or native.calculate(left, operation, right) or errors.fail("division by zero")
   return decimal.new(result .. "e" .. -scale)
 end
 

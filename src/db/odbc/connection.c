@@ -38,10 +38,10 @@ bool odbc_fail(odbc_connection *odbc, SQLSMALLINT type, SQLHANDLE handle, failur
         driver_text text = {{0}}, record_state = {{0}};
         SQLINTEGER code = 0;
         SQLSMALLINT length;
-        SQLRETURN result = odbc->wide ? SQLGetDiagRecW(type, handle, record, record_state.wide, &code,
-                                                       text.wide, TEXT_UNITS, &length)
-                                      : SQLGetDiagRec(type, handle, record, record_state.narrow, &code,
-                                                      text.narrow, sizeof text, &length);
+        SQLRETURN result = (SQLRETURN)(odbc->wide ? SQLGetDiagRecW(type, handle, record, record_state.wide,
+                                                                   &code, text.wide, TEXT_UNITS, &length)
+                                                  : SQLGetDiagRec(type, handle, record, record_state.narrow,
+                                                                  &code, text.narrow, sizeof text, &length));
         if (!SQL_SUCCEEDED(result)) break;
         if (record == 1) {
             append_driver_text(odbc, &record_state, &state);
@@ -84,9 +84,10 @@ static bool odbc_connect(db_connection *db, const db_settings *settings, failure
     SQLSetConnectAttr(odbc->handle, SQL_ATTR_LOGIN_TIMEOUT, NUMBER_ARGUMENT(settings->timeout), 0);
     SQLWCHAR *wide = widen(settings->target);
     SQLRETURN result =
-        odbc->wide ? SQLDriverConnectW(odbc->handle, NULL, wide, SQL_NTS, NULL, 0, NULL, SQL_DRIVER_NOPROMPT)
-                   : SQLDriverConnect(odbc->handle, NULL, (SQLCHAR *)settings->target, SQL_NTS, NULL, 0, NULL,
-                                      SQL_DRIVER_NOPROMPT);
+        (SQLRETURN)(odbc->wide ? SQLDriverConnectW(odbc->handle, NULL, wide, SQL_NTS, NULL, 0, NULL,
+                                                   SQL_DRIVER_NOPROMPT)
+                               : SQLDriverConnect(odbc->handle, NULL, (SQLCHAR *)settings->target, SQL_NTS,
+                                                  NULL, 0, NULL, SQL_DRIVER_NOPROMPT));
     free(wide);
     odbc->connected = check_connection(odbc, result, why);
     if (!odbc->connected) return false;
@@ -117,8 +118,9 @@ static void free_statement(odbc_connection *odbc, SQLHSTMT *statement) {
 
 static bool send_sql(odbc_connection *odbc, SQLHSTMT statement, const char *sql, bool execute, failure *why) {
     SQLWCHAR *wide = odbc->wide ? widen(sql) : NULL;
-    SQLRETURN result = wide ? (execute ? SQLExecDirectW : SQLPrepareW)(statement, wide, SQL_NTS)
-                            : (execute ? SQLExecDirect : SQLPrepare)(statement, (SQLCHAR *)sql, SQL_NTS);
+    SQLRETURN result =
+        (SQLRETURN)(wide ? (execute ? SQLExecDirectW : SQLPrepareW)(statement, wide, SQL_NTS)
+                         : (execute ? SQLExecDirect : SQLPrepare)(statement, (SQLCHAR *)sql, SQL_NTS));
     free(wide);
     return odbc_check(odbc, statement, result, why);
 }
@@ -156,10 +158,10 @@ static bool describe_column(odbc_connection *odbc, SQLUSMALLINT number, db_colum
     SQLULEN size = 0;
     SQLLEN is_unsigned = 0;
     SQLHSTMT statement = odbc->statement;
-    SQLRETURN result = odbc->wide ? SQLDescribeColW(statement, number, name.wide, TEXT_UNITS, &length, &code,
-                                                    &size, &digits, &nullable)
-                                  : SQLDescribeCol(statement, number, name.narrow, sizeof name, &length,
-                                                   &code, &size, &digits, &nullable);
+    SQLRETURN result = (SQLRETURN)(odbc->wide ? SQLDescribeColW(statement, number, name.wide, TEXT_UNITS,
+                                                                &length, &code, &size, &digits, &nullable)
+                                              : SQLDescribeCol(statement, number, name.narrow, sizeof name,
+                                                               &length, &code, &size, &digits, &nullable));
     if (!odbc_check(odbc, statement, result, why)) return false;
     SQLColAttribute(statement, number, SQL_DESC_TYPE_NAME, type_name, sizeof type_name, &length, NULL);
     SQLColAttribute(statement, number, SQL_DESC_UNSIGNED, NULL, 0, NULL, &is_unsigned);
