@@ -1,0 +1,71 @@
+-- Runs the examples of the manual. tests/README.md gives the convention.
+local dir = require "pl.dir"
+local path = require "pl.path"
+local process = require "support.process"
+local stringx = require "pl.stringx"
+local utils = require "pl.utils"
+local workspace = require "support.workspace"
+
+local pages = path.isdir(process.root .. "/docs") and dir.getfiles(process.root .. "/docs", "*.md") or {}
+table.sort(pages)
+table.insert(pages, 1, process.root .. "/README.md")
+
+-- Gives the page as one recipe with the same line numbers, and the blocks that are files, by name.
+local function split(text)
+  local lines, files, inside, file = stringx.splitlines(text), {}, false, nil
+  for number, line in ipairs(lines) do
+    local is_fence = line:find "^%s*```"
+    if is_fence then
+      inside = line:find "^%s*```lua%s*$"
+      file = inside and lines[number + 1]:match "^%-%- (%S+%.lua)$"
+    elseif file then
+      files[file] = (files[file] or "") .. line .. "\n"
+    end
+    lines[number] = is_fence and ";" or inside and not file and line or ""
+  end
+  return 'local tdetl = require "tdetl"' .. table.concat(lines, "\n"), files
+end
+
+describe("the manual", function()
+  for _, page in ipairs(pages) do
+    local name, text = path.basename(page):gsub("%.md$", ""), assert(utils.readfile(page))
+    if text:find "```lua" then
+      it("runs the examples of " .. name, function()
+        local folder, recipe, files = workspace.new(), split(text)
+        for file, code in pairs(files) do
+          assert(load(code, file))
+          folder:write(file, code)
+        end
+        local fixture_path = ("%s/tests/support/docs/%s.lua"):format(process.root, name)
+        local fixture = path.exists(fixture_path) and dofile(fixture_path)(folder) or {}
+        local result = folder:run_recipe(recipe, fixture)
+        assert.equal(0, result.code, result.stderr)
+        if fixture.check then fixture.check(result, assert) end
+      end)
+    end
+  end
+
+  it("names every option", function()
+    local listed = process.run {
+      "-e",
+      [[for name in pairs(package.preload) do require(name) end
+        for label, rules in pairs(require("tdetl.options").defined) do
+          for option in pairs(rules) do print(option, label) end
+        end]],
+    }
+    assert.equal(0, listed.code, listed.stderr)
+    assert.matches("fetch_rows\ttdetl.transfer", listed.stdout)
+    local named, missing = {}, {}
+    for _, page in ipairs(pages) do
+      for code in utils.readfile(page):gmatch "`+([^`]+)`+" do
+        for word in code:gmatch "[%w_]+" do
+          named[word] = true
+        end
+      end
+    end
+    for option, label in listed.stdout:gmatch "([^\t\n]+)\t([^\n]+)" do
+      if not named[option] then missing[#missing + 1] = ("%s of %s"):format(option, label) end
+    end
+    assert.equal("", table.concat(missing, "\n"))
+  end)
+end)
