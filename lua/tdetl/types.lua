@@ -1,5 +1,7 @@
 -- Column types: one description for every source and sink, and the limits that follow from it.
+local errors = require "tdetl.errors"
 local lists = require "tdetl.lists"
+local names = require "tdetl.names"
 
 local types = {}
 
@@ -64,6 +66,81 @@ function types.label(t)
   if t.kind == "text" and t.length then return (t.padded and "char(%d)" or "varchar(%d)"):format(t.length) end
   local size = t.kind ~= "date" and t.kind ~= "decimal" and (t.length or t.scale)
   return size and ("%s(%d)"):format(t.kind, size) or t.kind
+end
+
+-- The types that a recipe can name, each after its spellings.
+local SPELLINGS = {
+  ["boolean|bool"] = { kind = "boolean" },
+  ["tinyint|byteint"] = { kind = "integer", bits = 8 },
+  ["smallint|int2"] = { kind = "integer", bits = 16 },
+  ["mediumint"] = { kind = "integer", bits = 24 },
+  ["integer|int|int4"] = { kind = "integer", bits = 32 },
+  ["bigint|long|int8"] = { kind = "integer", bits = 64 },
+  ["real|float4"] = { kind = "float", single = true },
+  ["double|double precision|float|float8"] = { kind = "float" },
+  ["decimal|numeric|number"] = { kind = "decimal" },
+  ["text|string|varchar|character varying|clob"] = { kind = "text" },
+  ["char|character"] = { kind = "text", padded = true, length = 1 },
+  ["binary|varbinary|varbyte|bytea|blob"] = { kind = "binary" },
+  ["date"] = { kind = "date" },
+  ["time"] = { kind = "time" },
+  ["timetz|time with time zone"] = { kind = "timetz" },
+  ["timestamp|datetime|timestamp without time zone"] = { kind = "timestamp" },
+  ["timestamptz|timestamp with time zone"] = { kind = "timestamptz" },
+  ["json|jsonb"] = { kind = "text", flavor = "json" },
+  ["xml"] = { kind = "text", flavor = "xml" },
+  ["uuid"] = { kind = "text", flavor = "uuid" },
+  ["interval"] = { kind = "text", flavor = "interval" },
+  ["period"] = { kind = "text", flavor = "period" },
+}
+local NAMED = {}
+for spellings, named in pairs(SPELLINGS) do
+  for name in spellings:gmatch("[^|]+") do
+    NAMED[name] = named
+  end
+end
+
+---Gives a type the numbers from its brackets. Returns what is wrong with them, if anything.
+---@param t tdetl.Type
+---@param brackets string
+---@return string?
+local function set_size(t, brackets)
+  local first, second = brackets:match("^%( ?(%d+) ?, ?(%d+) ?%)$")
+  local size = math.tointeger(tonumber(first or brackets:match("^%( ?(%d+) ?%)$")) or 0.5)
+  if t.kind == "decimal" then
+    t.precision, t.scale = size, math.tointeger(tonumber(second or "0"))
+    local fits = size and size >= 1 and size <= 1000 and t.scale and t.scale <= size
+    return not fits and "give all the digits (1 to 1000), then those of the fraction, as in decimal(18,2)" or nil
+  elseif (t.kind == "text" and not t.flavor) or t.kind == "binary" then
+    t.length = size
+    return (second or not size or size < 1 or size >= 1 << 31) and "give one length, as in varchar(20)" or nil
+  elseif types.is_temporal(t) and t.kind ~= "date" then
+    t.scale = size
+    return (second or not size or size > 9) and "give the digits of a second, from 0 to 9, as in timestamp(3)" or nil
+  end
+  return "it takes no size"
+end
+
+---The type that a recipe names: the inverse of `label`.
+---@param text string such as "bigint", "decimal(18,2)" or "timestamp(3) with time zone"
+---@param asker? string the option or column that names the type, for messages
+---@return tdetl.Type
+function types.parse(text, asker)
+  local place = asker and asker .. ": " or ""
+  if type(text) ~= "string" then errors.usage('%sa type is a string such as "bigint", not a %s', place, type(text)) end
+  local spelt = text:lower():gsub("%s+", " ")
+  local name, unsigned = spelt:gsub(" ?%b()", "", 1):match("^ ?(.-) ?$"):gsub(" unsigned$", "")
+  if not NAMED[name] then
+    errors.usage('%sthere is no type "%s"%s', place, text, names.suggest(name, lists.sorted_keys(NAMED)))
+  end
+  local parsed, brackets = lists.merge(NAMED[name]), spelt:match("%b()")
+  local problem = brackets and set_size(parsed, brackets)
+  if unsigned > 0 and parsed.kind ~= "integer" then problem = "only integers can be unsigned" end
+  if problem then errors.usage('%s"%s" is not a type: %s', place, text, problem) end
+  if unsigned == 0 then return parsed end
+  -- A batch's integers are signed, so the widest unsigned ones travel as decimals.
+  if parsed.bits == 64 then return { kind = "decimal", precision = 20, scale = 0, unsigned = true } end
+  return lists.merge(parsed, { unsigned = true })
 end
 
 ---Whether some values of one type could be values of the other.
