@@ -1,4 +1,6 @@
 -- Numbers and tables for people to read.
+local secret = require "tdetl.secret"
+
 local display = {}
 
 ---@param count number
@@ -40,6 +42,7 @@ end
 ---@param width integer
 ---@return string
 function display.excerpt(text, width)
+  text = secret.mask(text) -- before it is cut or escaped, after which a secret would go unnoticed
   text = text:gsub(utf8.len(text) and "%c" or "[%c\x80-\xFF]", escape_byte)
   if utf8.len(text) <= width then return text end
   return text:sub(1, utf8.offset(text, width - 2) - 1) .. "..."

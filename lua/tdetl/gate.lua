@@ -4,6 +4,7 @@ local errors = require "tdetl.errors"
 local log = require "tdetl.log"
 local loop = require "tdetl.loop"
 local native = require "tdetl.native"
+local secret = require "tdetl.secret"
 
 local gate = {}
 
@@ -119,7 +120,8 @@ function gate.step(step, body)
   step.where, step.status = errors.where() or loop.context().where, "running"
   notify(step)
   if gate.mode == "run" then
-    log[step.quiet and "debug" or "info"]("%s %s", step.kind, display.excerpt(step.label:gsub("%s+", " "), 160))
+    local label = secret.mask(step.label):gsub("%s+", " ")
+    log[step.quiet and "debug" or "info"]("%s %s", step.kind, display.excerpt(label, 160))
   end
 
   local inside = { lane = { name = position .. ".", steps = 0 }, where = step.where }

@@ -144,7 +144,8 @@ function loop.stop(task, owner)
   end
   unfinished[task] = true
   task:cancel()
-  local give_up_at = native.now() + (native.signal() and 0.6 or 3)
+  local hopeless = owner and not owner.cancel
+  local give_up_at = native.now() + ((native.signal() or hopeless) and 0.6 or 3)
   -- A cancel that arrives between two calls to the driver is lost, so it is repeated.
   while not loop.shield(loop.wait, ended, canceller and 0.15 or 0.02) and native.now() < give_up_at do
     if owner and owner.cancel and (not canceller or canceller:done()) then canceller = owner:cancel() end

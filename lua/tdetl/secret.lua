@@ -1,4 +1,5 @@
 -- Secrets are read on first use, print as stars, and are masked in all that tdetl prints.
+local cjson = require "cjson"
 local errors = require "tdetl.errors"
 
 local secret = {}
@@ -40,18 +41,23 @@ function secret.reveal(value)
   return secret.is(value) and value.read() or value
 end
 
+local function remember(text)
+  local at = 1
+  while known[at] and #known[at] >= #text do
+    if known[at] == text then return end
+    at = at + 1
+  end
+  table.insert(known, at, text)
+end
+
 ---Reveals a value that is a password even if it was given as a plain string, and masks it from now on.
 ---@param value string|tdetl.Secret|nil
 ---@return string
 function secret.protect(value)
   local text = secret.reveal(value)
   if not text or text == "" then return text end
-  local at = 1
-  while known[at] and #known[at] >= #text do
-    if known[at] == text then return text end
-    at = at + 1
-  end
-  table.insert(known, at, text)
+  remember(text)
+  remember((cjson.encode(text):sub(2, -2):gsub("\\.", { ["\\/"] = "/" }))) -- as it stands in JSON
   return text
 end
 

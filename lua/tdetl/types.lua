@@ -30,6 +30,7 @@ local types = {}
 ---@field default? string SQL
 ---@field generated? boolean the database computes it
 ---@field unknown? boolean the driver could not name its type
+---@field valueless? boolean it is text only for want of a value that would tell its type
 ---@field derived? boolean a filter made it, from values that are still in the row
 
 local NUMERIC = lists.set { "boolean", "integer", "float", "decimal" }

@@ -3,8 +3,12 @@
 local errors = require "tdetl.errors"
 local gate = require "tdetl.gate"
 local log = require "tdetl.log"
+local loop = require "tdetl.loop"
+local uv = require "luv"
 
 local effects = {}
+
+local SIGINT = 2
 
 local function succeed()
   return true, "exit", 0
@@ -32,6 +36,14 @@ function effects.install()
   local open, output = io.open, io.output
   local function discard()
     return open("/dev/null", "w")
+  end
+  local execute = os.execute
+  -- While the command runs, the C library hides Ctrl-C from this process, so the command's death stands for it.
+  function os.execute(command) ---@diagnostic disable-line: duplicate-set-field
+    local ok, ending, number = execute(command)
+    if ending == "signal" and number == SIGINT then uv.kill(uv.os_getpid(), "sigint") end
+    if loop.interruption() then error(loop.interruption()) end
+    return ok, ending, number
   end
   guard(os, "execute", "run", first_argument, succeed)
   guard(os, "remove", "remove", first_argument, succeed)

@@ -112,7 +112,9 @@ function recipe.run(arguments, body)
   end
   if not ok then result = nil end
   if arguments.json then
-    outcome.result = result
+    local writable, problem = pcall(json.encode, result)
+    if not writable then log.warn("the recipe's result is left out: %s", errors.from(problem).message) end
+    if writable then outcome.result = result end
     io.stdout:write(secret.mask(json.encode(outcome)), "\n")
   elseif arguments.eval and result ~= nil then
     log.result(type(result) == "string" and result or json.encode(result))

@@ -82,7 +82,7 @@ end
 ---@param sql string
 ---@return integer
 function Database:exec(sql, ...)
-  options.check_value(sql, { "string" }, "the SQL")
+  gate.check(options.check_value, sql, { "string" }, "the SQL")
   local values = table.pack(...)
   local function skip()
     return 0
@@ -103,7 +103,7 @@ local READS = lists.set { "SHOW", "HELP", "DESCRIBE", "VALUES", "TABLE" }
 ---@param self tdetl.Database
 ---@param most_rows? integer
 local function fetch(self, sql, values, most_rows)
-  options.check_value(sql, { "string" }, "the SQL")
+  gate.check(options.check_value, sql, { "string" }, "the SQL")
   local step = { kind = "query", label = sql, quiet = true }
   if gate.mode == "preview" then
     local shape = statement.shape(sql, self:get_dialect().syntax)
@@ -162,9 +162,9 @@ end
 ---@param body fun(db: tdetl.Database): ...
 ---@return any ...
 function Database:transaction(body)
-  options.check_value(body, { "function" }, "the argument of transaction")
+  gate.check(options.check_value, body, { "function" }, "the argument of transaction")
   if sessions.in_transaction(self) then
-    errors.usage("a transaction on %s is open already; they do not nest", self.label)
+    gate.check(errors.usage, "a transaction on %s is open already; they do not nest", self.label)
   end
   return gate.step({ kind = "transaction", label = "on " .. self.label }, function()
     local session = with_session(self, function(session)

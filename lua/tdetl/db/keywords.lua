@@ -39,6 +39,12 @@ local function find(self, key)
   end)
 end
 
+local function is_private(key)
+  return lists.find({ "pwd", "password", "secret", "token" }, function(word)
+    return key:lower():find(word)
+  end)
+end
+
 ---The value of the first of these keywords that is set.
 ---@param ... string
 ---@return any
@@ -59,14 +65,7 @@ function Keywords:set(key, value)
   local _, index = find(self, key)
   if index then table.remove(self, index) end
   if value == false then return end
-  if
-    key:lower():find("pwd")
-    or key:lower():find("password")
-    or key:lower():find("secret")
-    or key:lower():find("token")
-  then
-    if not secret.is(value) then secret.protect(tostring(value)) end
-  end
+  if is_private(key) and not secret.is(value) then secret.protect(tostring(value)) end
   table.insert(self, index or #self + 1, { key = key, value = value })
 end
 
@@ -87,7 +86,8 @@ function Keywords:text()
     lists.map(self, function(entry)
       local value = tostring(secret.reveal(entry.value))
       -- Some drivers take braces for part of the value, so only a value that needs them gets them.
-      if value:find("[;{}]") or value:find("^%s") or value:find("%s$") then
+      local decoded = is_private(entry.key) and value:find("[%%+]") -- psqlODBC reads a bare password as a URL's
+      if decoded or value:find("[;{}]") or value:find("^%s") or value:find("%s$") then
         value = "{" .. value:gsub("}", "}}") .. "}"
       end
       return entry.key .. "=" .. value

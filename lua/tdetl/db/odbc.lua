@@ -127,6 +127,7 @@ function odbc.new(given, more)
     certain = true
     if dialect == generic then
       session.dialect = generic:extend { title = product, quote_mark = quote_mark:match("%p") or '"' }
+      session.dialect.refetch = dialects.for_product(product).refetch -- a matter of the driver, not of the SQL
     end
     -- That driver rounds doubles and holds whole results, so it only gets to say which file it has opened.
     if dialect.name == "sqlite" then

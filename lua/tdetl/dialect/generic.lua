@@ -194,10 +194,13 @@ end
 ---@param name? string nil lists them all
 ---@return table[] tables each with name, and where known schema, view and rows
 function generic:list_tables(session, schema, name)
+  local seen = {} -- drivers list every schema, and a bare name is left for the database to place
   return lists.map(session:rows { text = "tables", catalog = true }, function(row)
     local fits = (not name or row[3]:lower() == name:lower())
       and (not schema or (row[2] or row[1] or ""):lower() == schema:lower())
-    return fits and { name = row[3], schema = schema and (row[2] or row[1]), view = row[4] == "VIEW" } or nil
+    if not fits or (not schema and seen[row[3]]) then return nil end
+    seen[row[3]] = true
+    return { name = row[3], schema = schema and (row[2] or row[1]), view = row[4] == "VIEW" }
   end)
 end
 

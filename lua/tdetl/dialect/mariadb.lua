@@ -28,12 +28,15 @@ function mariadb:odbc_keywords()
   return { CHARSET = "utf8mb4" }
 end
 
+function mariadb:setup(session)
+  if session.read_only then session:exec "SET SESSION TRANSACTION READ ONLY" end
+end
+
 function mariadb:enforce(session)
   -- TIMESTAMP values come in the session's zone. Outside strict mode, the server alters what does not fit.
   local strict = session.purpose == "write"
     and ", sql_mode = 'STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,NO_ENGINE_SUBSTITUTION'"
   session:exec("SET time_zone = '+00:00'" .. (strict or ""))
-  if session.read_only then session:exec "SET SESSION TRANSACTION READ ONLY" end
 end
 
 function mariadb:column(raw)

@@ -82,27 +82,22 @@ end
 ---@return tdetl.Select
 local function number_rows(reader, select)
   local session = reader.session
-  local list = table.concat(
-    lists.map(reader.columns, function(_, index)
+  local sql, names = select:sql(), lists.pluck(reader.columns, "name")
+  -- Only the outermost ORDER BY holds. Without one, the columns get short names, as a table's must be.
+  if not select:is_ordered_or_limited() then
+    names = lists.map(reader.columns, function(_, index)
       return "c" .. index
-    end),
-    ", "
-  )
-  -- The server ignores the order of a table expression that has no limit.
-  if select:is_ordered_or_limited() then select = select:with { limit = select.limit or math.maxinteger } end
+    end)
+    sql =
+      statement.join("WITH tdetl_rows (" .. table.concat(names, ", ") .. ") AS (", sql, ") SELECT * FROM tdetl_rows")
+  end
   -- At the default level, copying rows locks them against writers.
   if not session.in_transaction and not select.lock then
     session:exec "SET TRANSACTION ISOLATION LEVEL READ COMMITTED"
   end
-  session:exec(
-    statement.join(
-      "CREATE TEMPORARY TABLE " .. NUMBERED .. " (tdetl_row BIGINT AUTO_INCREMENT PRIMARY KEY) ENGINE = MyISAM",
-      " AS WITH tdetl_rows (" .. list .. ") AS (",
-      select:sql(),
-      ") SELECT * FROM tdetl_rows"
-    )
-  )
-  return Select.new { dialect = select.dialect, table = { sql = NUMBERED }, list = list }
+  local create = "CREATE TEMPORARY TABLE %s (tdetl_row BIGINT AUTO_INCREMENT PRIMARY KEY) ENGINE = MyISAM AS "
+  session:exec(statement.join(create:format(NUMBERED), sql))
+  return Select.new { dialect = select.dialect, table = { sql = NUMBERED }, list = select.dialect:quote_all(names) }
 end
 
 ---@param reader tdetl.DatabaseReader

@@ -38,17 +38,18 @@ end
 
 function postgresql:setup(session)
   session:exec(table.concat({
-    "SET client_encoding = 'UTF8'",
     "SET TIME ZONE 'UTC'",
-    "SET DateStyle = 'ISO'",
-    "SET extra_float_digits = 3",
-    "SET standard_conforming_strings = on",
     "SET cursor_tuple_fraction = 1", -- we read all rows, so plan for that
     -- Lets the server notice a client that was killed, and stop its query.
     "SELECT set_config(name, '500', false) FROM pg_settings"
       .. " WHERE name = 'client_connection_check_interval' AND version() ~ 'linux'",
     session.read_only and "SET default_transaction_read_only = on" or nil,
   }, "; "))
+end
+
+function postgresql:enforce(session)
+  session:exec [[SET client_encoding = 'UTF8'; SET DateStyle = 'ISO'; SET extra_float_digits = 3;
+    SET standard_conforming_strings = on]]
 end
 
 local TYPES = {

@@ -1,4 +1,5 @@
 -- SQLite, where a column's declared type is only a hint and an expression has none.
+local gate = require "tdetl.gate"
 local generic = require "tdetl.dialect.generic"
 local lists = require "tdetl.lists"
 local native = require "tdetl.native"
@@ -17,6 +18,10 @@ local sqlite = generic:extend {
   dirty_read = { "PRAGMA read_uncommitted = 1", "PRAGMA read_uncommitted = 0" },
   odbc = { wide = false },
 }
+
+function sqlite:odbc_keywords()
+  return { NoCreat = gate.mode == "preview" and "1" or nil }
+end
 
 -- The first pattern that the declared type matches gives the kind.
 local KINDS = {
@@ -97,6 +102,7 @@ function sqlite:describe(session, select)
   )[1]
   for index, column in ipairs(untyped) do
     column.kind, column.wire = kind_holding(classes[index] or 0), {}
+    column.valueless = (classes[index] or 0) == 0 or nil
   end
   return columns
 end
@@ -129,8 +135,8 @@ end
 local BUSY = 5
 
 function sqlite:explain(err)
-  err.passing, err.missing_object =
-    err.code == BUSY, err.message:find("^no such") ~= nil or err.message:find("^unable to open") ~= nil
+  local unopened = err.message:find("^unable to open") or err.message:find("%]connect failed$")
+  err.passing, err.missing_object = err.code == BUSY, (unopened or err.message:find("^no such")) ~= nil
 end
 
 return sqlite

@@ -147,7 +147,10 @@ local function rename_staging(self)
   api:call("POST", "table/rename", { database, staging, self.target.name }, {
     params = { overwrite = true },
     took_effect = function()
-      return not api:show_table(database, staging)
+      if api:show_table(database, staging) then return false end
+      -- Somebody may have deleted the staging table, and then the target is still the old one.
+      local target = api:show_table(database, self.target.name)
+      return target ~= nil and target.id ~= (self.existing or {}).id
     end,
   })
   self.staging = nil

@@ -73,7 +73,7 @@ local function time_source(plan, chosen)
         .. 'Name a column with td:table(name, { time_column = "..." }), or add this to the transfer:\n'
         .. ADD_TIME:format('from_value = { mode = "upload_time" }')
     )
-  elseif not (types.is_dated(column) or types.is_whole(column)) then
+  elseif not (types.is_dated(column) or types.is_whole(column) or column.valueless) then
     errors.usage(
       'column "%s" is %s, but Treasure Data\'s time needs a timestamp, a date or Unix seconds. '
         .. "Name another with time_column, or parse this one:\n"
@@ -91,6 +91,7 @@ end
 ---@param unit string
 ---@return tdetl.Column
 local function plan_time(plan, from, unit)
+  if from.valueless then from = plan:convert(from, { kind = "integer" }) end
   local seconds = plan:new_column({ kind = "integer" }, from.name)
   plan:add(native.add_time { from = from, to = seconds, from_per_second = add_time.PER_SECOND[unit] })
   local rules = {
@@ -104,7 +105,7 @@ end
 
 ---Whether `time`, in whole seconds, says all that this column does.
 local function is_same_as_time(column, unit)
-  if column.derived then return true end
+  if column.derived or column.valueless then return true end
   return types.is_whole(column) and unit == "sec" or types.is_dated(column) and column.scale == 0
 end
 

@@ -18,7 +18,7 @@ static SQLSMALLINT c_type_of(const odbc_connection *odbc, const db_field *f) {
     if (k == KIND_BINARY) return SQL_C_BINARY;
     if (k == KIND_TEXT && odbc->wide) return SQL_C_WCHAR;
     if (!f->native) return SQL_C_CHAR;
-    if (k == KIND_FLOAT) return f->single ? SQL_C_FLOAT : SQL_C_DOUBLE;
+    if (k == KIND_FLOAT) return SQL_C_DOUBLE; // MariaDB's driver misplaces the rows of a SQL_C_FLOAT
     return kind_is_temporal(k) ? SQL_C_TYPE_TIMESTAMP : SQL_C_SBIGINT;
 }
 
@@ -29,7 +29,6 @@ static size_t terminator_size(SQLSMALLINT c_type) {
 // 0 for the types whose values vary in length.
 static size_t fixed_size(SQLSMALLINT c_type) {
     if (c_type == SQL_C_TYPE_TIMESTAMP) return sizeof(SQL_TIMESTAMP_STRUCT);
-    if (c_type == SQL_C_FLOAT) return sizeof(float);
     return c_type == SQL_C_SBIGINT || c_type == SQL_C_DOUBLE ? 8 : 0;
 }
 
@@ -150,16 +149,16 @@ static void store_timestamp(batch *b, const field *f, size_t row, const char *da
 static inline void store(batch *b, const db_field *f, SQLSMALLINT c_type, size_t row, slice raw) {
     column *c = &b->columns[f->field.slot];
     size_t start = c->bytes.size;
-    float single;
+    double real;
     switch (c_type) {
     case SQL_C_SBIGINT:
-    case SQL_C_DOUBLE:
         memcpy(&c->cells[row], raw.data, 8);
         c->nulls[row] = false;
         break;
-    case SQL_C_FLOAT:
-        memcpy(&single, raw.data, sizeof single);
-        column_set(c, row, (cell){.real = float_widen(single)});
+    case SQL_C_DOUBLE:
+        memcpy(&real, raw.data, sizeof real);
+        column_set(c, row,
+                   (cell){.real = f->single && (float)real == real ? float_widen((float)real) : real});
         break;
     case SQL_C_TYPE_TIMESTAMP:
         store_timestamp(b, &f->field, row, raw.data);
