@@ -3,7 +3,7 @@
 JOBS ?= $(shell nproc)
 PYTHON ?= /usr/bin/python3
 TOOLS := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/tdetl
-TEST_ENV = TDETL=$(abspath $(BUILD)/tdetl) PYTHON=$(PYTHON) TDETL_TEST_LIVE=$(LIVE) \
+TEST_ENV = TDETL=$(abspath $(BUILD)/tdetl) PYTHON=$(PYTHON) TDETL_TEST_LIVE=$(LIVE) TDETL_TEST_SANITIZE=$(SANITIZE) \
 	UBSAN_OPTIONS=halt_on_error=1:print_stacktrace=1:print_summary=1:$$UBSAN_OPTIONS \
 	TSAN_OPTIONS=halt_on_error=1:$$TSAN_OPTIONS
 
@@ -26,7 +26,11 @@ $(UNIT_TESTS): $(BUILD)/%: %.c $(BUILD)/libtdetl.a
 	$(CC) $(CFLAGS) -MMD -MP -MT $@ -c $< -o $@.o
 	$(CXX) $(if $(SANITIZE),-fsanitize=$(SANITIZE)) $(LDFLAGS) $@.o $(BUILD)/libtdetl.a $(LDLIBS) -lcmocka -lm -o $@
 
-test-programs: $(BUILD)/tdetl $(filter $(UNIT_TESTS),$(CHOSEN_TESTS)) $(TEST_PROGRAMS)
+$(BUILD)/libscripted_odbc.so: tests/doubles/scripted_odbc.c
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) -shared -fPIC $< -o $@
+
+test-programs: $(BUILD)/libscripted_odbc.so $(BUILD)/tdetl $(filter $(UNIT_TESTS),$(CHOSEN_TESTS)) $(TEST_PROGRAMS)
 	@:
 
 test:

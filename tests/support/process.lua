@@ -10,6 +10,7 @@ local process = {}
 process.root = path.abspath(path.dirname(debug.getinfo(1, "S").source:sub(2)) .. "/../..")
 process.tdetl = path.abspath(os.getenv "TDETL" or process.root .. "/build/tdetl")
 process.python = os.getenv "PYTHON" or "/usr/bin/python3"
+process.sanitized = (os.getenv "TDETL_TEST_SANITIZE" or "") ~= "" -- Memory figures then say nothing about tdetl.
 
 local INHERITED = { "PATH", "ODBCSYSINI", "ASAN_OPTIONS", "LSAN_OPTIONS", "TSAN_OPTIONS", "UBSAN_OPTIONS" }
 local DEFAULT_TIMEOUT = 60

@@ -1,0 +1,412 @@
+local databases = require "support.databases"
+local process = require "support.process"
+local script = require "support.script"
+local tablex = require "pl.tablex"
+local treasure_data = require "support.treasure_data"
+local uv = require "luv"
+
+local NULL = setmetatable({}, { __name = "NULL" })
+local OLD = { { id = 0, time = 5 } }
+
+-- Recipe source: loads `count` rows, with ids from 1, into sales.orders.
+local function load_rows(count, transfer_options, connection_options)
+  local sql = "WITH RECURSIVE n (id) AS (SELECT 1 UNION ALL SELECT id + 1 FROM n) "
+    .. "SELECT id, 1700000000 AS time FROM (SELECT id FROM n LIMIT %d)"
+  return ([[tdetl.transfer { from = db:query %q, %s
+    to = tdetl.treasure_data({ retry_wait = 0.001, %s }):table "sales.orders" }]]):format(
+    sql:format(count),
+    transfer_options or "",
+    connection_options or ""
+  )
+end
+local REPLACE = 'mode = "replace",'
+
+describe("the Treasure Data sink", function()
+  local td, recipe
+  lazy_setup(function()
+    td = treasure_data.start()
+    recipe = script.new(nil, td.env)
+  end)
+  lazy_teardown(function()
+    td:stop()
+  end)
+  before_each(function()
+    td:reset()
+  end)
+
+  local function ids()
+    return table.concat(
+      tablex.imap(function(row)
+        return row.id
+      end, td:rows "sales.orders"),
+      " "
+    )
+  end
+
+  -- The table holds these ids, nothing else is left in the account, and every fault has struck.
+  local function assert_holds(expected)
+    local state = td:state()
+    assert.same({}, state.bulk_imports)
+    assert.same({ "orders" }, tablex.keys(state.databases.sales))
+    for _, fault in ipairs(state.faults) do
+      assert.is_true(fault.struck > 0, fault.path)
+    end
+    assert.equal(expected, ids())
+  end
+
+  local function load_query(sql, table_options)
+    return ('tdetl.transfer { from = db:query %q, to = tdetl.treasure_data({}):table("sales.orders", { %s }) }'):format(
+      sql,
+      table_options or ""
+    )
+  end
+
+  describe("columns", function()
+    local postgres
+    lazy_setup(function()
+      postgres = script.new(databases.postgres().connection, td.env)
+    end)
+
+    it("get the documented types, in a new database and table", function()
+      postgres:ok(load_query [[SELECT 9007199254740993 AS big, 123456789012345678::numeric(18,0) AS whole,
+        0.10::numeric(15,2) AS price, 0.10::numeric(16,2) AS wide, 1.1::float4 AS ratio, true AS flag, '' AS empty,
+        NULL::text AS nothing, '\x00ff'::bytea AS bytes, date '2024-01-31' AS day, '{"a": 1}'::jsonb AS doc,
+        timestamptz '2024-01-31 11:00:00.123456+01' AS at]])
+      local row = td:rows("sales.orders", NULL)[1]
+      assert.same({
+        big = 9007199254740993,
+        whole = 123456789012345678,
+        price = 0.1,
+        wide = "0.10",
+        ratio = 1.1,
+        flag = 1,
+        empty = "",
+        nothing = NULL,
+        bytes = "AP8=",
+        day = "2024-01-31",
+        doc = '{"a": 1}',
+        at = "2024-01-31 10:00:00.123456",
+        time = 1706695200,
+      }, row)
+      local types = tablex.imap(function(entry)
+        return entry[2]
+      end, td:state().databases.sales.orders.schema)
+      assert.equal(
+        "long long double string double long string string string string string string",
+        table.concat(types, " ")
+      )
+    end)
+
+    it("keep the table's keys and types, and new ones get legal names", function()
+      td:seed("sales.orders", { schema = '[["OrderID","string"],["Unit Price","double","price"]]' })
+      local _, result =
+        postgres:ok(load_query [[SELECT 7 AS orderid, 2 AS "PRICE", 3 AS "2nd-Try", 'kiwi' AS v, 9 AS time]])
+      assert.same(
+        { { OrderID = "7", ["Unit Price"] = 2.0, _2nd_try = 3, v_ = "kiwi", time = 9 } },
+        td:rows "sales.orders"
+      )
+      assert.matches('reserves the name "v"', result.stderr)
+    end)
+
+    it("must fit the table's types exactly", function()
+      td:seed("sales.orders", { schema = '[["id","int"],["ratio","double"]]', rows = OLD })
+      postgres:fails(3, [[row 2, column "id": 'n/a']], load_query "SELECT unnest('{31,n/a}'::text[]) AS id, 1 AS time")
+      postgres:fails(3, 'row 1, column "id"', load_query "SELECT 2147483648 AS id, 1 AS time")
+      postgres:fails(3, 'row 1, column "ratio"', load_query "SELECT 9007199254740993 AS ratio, 1 AS time")
+      assert_holds "0"
+    end)
+
+    it("may not collide, and nothing is written then", function()
+      local sql = 'SELECT 1 AS "unit price", 2 AS "Unit-Price", 1 AS time'
+      recipe:fails(2, '"unit price" and "Unit-Price" would both be "unit_price"', load_query(sql))
+      assert.same({}, td:requests { method = "POST" })
+    end)
+
+    it("give time from time_column, else time, else the first timestamp", function()
+      local at = "timestamp '1970-01-01 00:00:03.5' AS at"
+      postgres:ok(
+        load_query("SELECT 1999 AS ms, 2 AS time, " .. at, 'time_column = "MS", unix_timestamp_unit = "milli"')
+          .. load_query("SELECT " .. at .. ', 2 AS "Time"')
+          .. load_query("SELECT current_date AS day, " .. at .. ", now() AS later")
+      )
+      local rows = td:rows "sales.orders"
+      assert.same({ 1, 2, 3, 2 }, { rows[1].time, rows[2].time, rows[3].time, rows[1].time_ })
+    end)
+
+    it("without a time get a line to paste, which works", function()
+      local line = recipe:fails(2, "needs a time", load_query "SELECT 1 AS id").stderr:match "filters = [^\n]*"
+      recipe:ok((load_query("SELECT 1 AS id"):gsub("to = ", line .. " to = ")))
+      assert.near(os.time(), td:rows("sales.orders")[1].time, 60)
+    end)
+
+    it("have their time checked before anything is committed", function()
+      td:seed("sales.orders", { rows = OLD })
+      for _, time in ipairs { "-1", "253402300800", "NULL" } do
+        recipe:fails(3, 'row 2, column "time"', load_query("SELECT 1 AS time UNION ALL SELECT " .. time))
+      end
+      assert_holds "0"
+    end)
+  end)
+
+  it("appends, and replaces while keeping the table's properties", function()
+    td:seed("sales.orders", { rows = OLD, expire_days = 30, description = "kept" })
+    recipe:ok(load_rows(2))
+    assert_holds "0 1 2"
+    recipe:ok(load_rows(3, REPLACE))
+    assert_holds "1 2 3"
+    local orders = td:state().databases.sales.orders
+    assert.same({ 30, "kept" }, { orders.expire_days, orders.description })
+  end)
+
+  it("empties a table only with allow_empty, even while its count lags", function()
+    td:switches { count_lag_polls = 100 }
+    recipe:ok(load_rows(1) .. load_rows(0))
+    recipe:fails(3, "set allow_empty = true", load_rows(0, REPLACE))
+    assert_holds "1"
+    recipe:ok(load_rows(0, REPLACE .. "allow_empty = true,"))
+    assert_holds ""
+  end)
+
+  it("refuses what it cannot do before data moves", function()
+    recipe:fails(2, "it takes append or replace", load_rows(1, 'mode = "upsert",'))
+    recipe:fails(1, "create is false", load_query("SELECT 1 AS time", "create = false"))
+    recipe:fails(2, "use 3 to 128 letters", 'tdetl.treasure_data({}):table "a.orders"')
+    assert.same({}, td:requests { method = "POST" })
+  end)
+
+  it("uploads several parts at once, and counts a resent one once #threads", function()
+    td:fault { action = "lose_reply", path = "upload_part" }
+    td:fault { action = "hold", path = "upload_part", times = 2, nth = 2 }
+    local child = recipe:start(load_rows(60000, nil, "part_size = 1000"))
+    td:wait_until_held { count = 2 }
+    td:release()
+    local result = child:wait()
+    assert.equal(0, result.code, result.stderr)
+    assert.is_true(table.concat(tablex.range(1, 60000), " ") == ids())
+  end)
+
+  it("keeps two runs in the same instant apart", function()
+    td:fault { action = "hold", path = "upload_part", times = 2 }
+    local children = { recipe:start(load_rows(1)), recipe:start(load_rows(1)) }
+    td:wait_until_held { count = 2 }
+    td:release()
+    assert.same({ 0, 0 }, { children[1]:wait().code, children[2]:wait().code })
+    assert_holds "1 1"
+  end)
+
+  local CALLS = {
+    "table/show",
+    "database/show",
+    "table/create",
+    "bulk_import/create",
+    "upload_part",
+    "freeze",
+    "perform",
+    "bulk_import/show",
+    "append-schema",
+    "commit",
+    "table/rename",
+    "bulk_import/delete",
+  }
+  for name, fault in pairs {
+    ["429"] = { status = 429, retry_after = 0 },
+    ["a proxy's 502"] = { status = 502, html = true },
+    ["500 after the effect"] = { status = 500, after_effect = true },
+    ["a cut connection"] = { action = "cut" },
+    ["a lost reply"] = { action = "lose_reply" },
+    ["a repeated request"] = { action = "repeat" },
+  } do
+    it("lands every row once when each call meets " .. name, function()
+      td:seed("sales.orders", { rows = { { time = 5 } } })
+      for _, path in ipairs(CALLS) do
+        td:fault(tablex.union(fault, { path = path }))
+      end
+      recipe:ok(load_rows(3, REPLACE))
+      assert_holds "1 2 3"
+    end)
+  end
+
+  it("works with the other choice of each of the double's switches", function()
+    td:switches {
+      perform_polls = 4,
+      commit_polls = 4,
+      count_lag_polls = 2,
+      permission = "full_access",
+      bad_name_status = 400,
+      rename_conflict_status = 422,
+      last_log_timestamp = "integer",
+      aliases = "numbered",
+      appended_type_conflict = "keep",
+      id_after_swap = "stays_with_name",
+      wrong_state_status = 422,
+      repeated_delete = "accept",
+      repeated_commit = "accept",
+      perform_without_parts = "accept",
+      bulk_import_follows = "name",
+      corrupt_part = "refuse_upload",
+      extra_gzip_members = "ignore",
+    }
+    for _, path in ipairs { "freeze", "perform", "commit" } do
+      td:fault { action = "repeat", path = path }
+    end
+    recipe:ok(load_rows(1) .. load_rows(2, REPLACE) .. load_rows(1))
+    assert_holds "1 2 1"
+  end)
+
+  local FAILURES = {
+    { 3, "accepted 2 of the 3 rows sent, and refused 1 record", { action = "refuse_records" } },
+    { 3, "accepted 2 of the 3 rows sent, and refused 0 records", { action = "lose_records" } },
+    { 1, "failed 3 times to commit", { action = "fail_commit", times = "always" } },
+    { 1, "HTTP 503", { status = 503, path = "upload_part", times = "always" } },
+    { 1, "needs a master key", { status = 403, path = "commit" } },
+    { 1, "another host", { status = 307, path = "upload_part", location = "http://127.0.0.1:1/" } },
+    { 1, "after import_timeout", nil, { perform_polls = 100000 }, "import_timeout = 0.05" },
+  }
+  for _, status in ipairs { "uploading", "performing", "ready" } do
+    table.insert(
+      FAILURES,
+      { 1, "the status error", { action = "fail_perform" }, { status_after_failed_perform = status } }
+    )
+  end
+  for index, case in ipairs(FAILURES) do
+    it(("leaves the old rows and nothing else after failure %d: %s"):format(index, case[2]), function()
+      td:seed("sales.orders", { rows = OLD })
+      td:switches(case[4])
+      if case[3] then td:fault(case[3]) end
+      recipe:fails(case[1], case[2], load_rows(3, index % 2 == 0 and REPLACE or nil, case[5]))
+      assert_holds "0"
+    end)
+  end
+
+  it("shows the refused records, in any layout", function()
+    for _, layout in ipairs { "record", "wrapped", "text" } do
+      td:switches { error_record_layout = layout, non_finite_floats = "refuse" }
+      local result = recipe:fails(3, "refused records", load_query "SELECT 9e999 AS f, 'kiwi' AS s, 1 AS time")
+      assert.matches("kiwi", result.stderr)
+    end
+  end)
+
+  it("commits again after a commit that fell back, and resends after a stall", function()
+    td:fault { action = "fail_commit" }
+    td:fault { action = "stall", path = "upload_part" }
+    recipe:ok(load_rows(2, nil, "socket_timeout = 1"))
+    assert_holds "1 2"
+  end)
+
+  it("does not take a vanished staging table for a finished replace", function()
+    td:seed("sales.orders", { rows = OLD })
+    td:fault { action = "hold", path = "table/rename" }
+    local child = recipe:start(load_rows(2, REPLACE))
+    td:request("POST", "/v3/table/delete/sales/" .. td:wait_until_held()[1].path:match "tdetl_[%w_]+")
+    td:release()
+    assert.equal(1, child:wait().code)
+    assert_holds "0"
+  end)
+
+  it("cleans up within two seconds of Ctrl-C #threads", function()
+    td:seed("sales.orders", { rows = OLD })
+    td:fault { action = "hold", path = "upload_part" }
+    local child = recipe:start(load_rows(2, REPLACE))
+    td:wait_until_held()
+    child:signal "sigint"
+    assert.equal(130, child:wait(2).code)
+    assert_holds "0"
+  end)
+
+  for _, path in ipairs { "upload_part", "commit", "table/rename" } do
+    it("keeps the old rows after kill -9 at " .. path .. ", and the next run cleans up", function()
+      td:seed("sales.orders", { rows = OLD })
+      td:fault { action = "hold", path = path }
+      local child = recipe:start(load_rows(2, REPLACE))
+      td:wait_until_held()
+      child:signal "sigkill"
+      child:wait()
+      td:release { drop = true }
+      assert.equal("0", ids())
+      assert.equal(2, tablex.size(td:state().databases.sales))
+      recipe:ok(load_rows(1))
+      assert_holds "0 1"
+    end)
+  end
+
+  it("only reads in a preview, which shows the types", function()
+    local output = recipe:ok(load_rows(2), { before = { "preview" } })
+    assert.matches("id +bigint +id +long\n.*create the table sales.orders", output)
+    assert.equal(#td:requests(), #td:requests { method = "GET" })
+  end)
+
+  describe("settings", function()
+    it("come from options, else the environment, else td.conf", function()
+      local conf = "[account]\n  user = a@example.com\n  # apikey = no\n  apikey = %s\n  endpoint = %s/\n"
+      local good = recipe.folder:write(".td/td.conf", conf:format(td.apikey, td.endpoint))
+      local bad = recipe.folder:write("bad.conf", conf:format("1/wrong", "http://127.0.0.1:1"))
+      recipe.folder:write("key", td.apikey .. "\n")
+      recipe:ok(load_rows(1), { env = { TD_CONFIG_PATH = bad } })
+      recipe:ok(load_rows(1), { env = { TREASURE_DATA_API_KEY = td.apikey, TD_API_KEY = "1/wrong" } })
+      recipe:ok(load_rows(1), { env = { TD_API_KEY = false, TD_API_KEY_FILE = "key" } })
+      recipe:ok(load_rows(1), { env = { TD_API_KEY = "", HOME = recipe.folder.folder } })
+      recipe:ok(load_rows(1, nil, ("apikey = %q, endpoint = %q"):format(td.apikey, td.endpoint)), {
+        env = { TD_API_KEY = "1/wrong", TD_API_SERVER = "http://127.0.0.1:1" },
+      })
+      assert_holds "1 1 1 1 1"
+      -- Asked without a request, so that a fault here cannot reach the default endpoint.
+      local shown = recipe.folder:run({ "doctor" }, { env = { TD_API_SERVER = false, TD_CONFIG_PATH = good } })
+      assert.matches(td.endpoint .. ", with an API key", shown.stdout, 1, true)
+    end)
+
+    it("explain a missing, wrong or write-only key without showing it", function()
+      recipe:fails(2, "export TD_API_KEY", load_rows(1), { env = { TD_API_KEY = false } })
+      for key, hint in pairs { ["1/wrong-key"] = "check the API key", [treasure_data.write_only_apikey] = "master key" } do
+        local result = recipe:fails(1, hint, load_rows(1), { env = { TD_API_KEY = key }, before = { "-v" } })
+        assert.not_matches(key, result.stderr, 1, true)
+      end
+    end)
+
+    it("name a proxy, in the upper case that Treasure Data's tools use", function()
+      local proxy, request = uv.new_tcp(), ""
+      assert(proxy:bind("127.0.0.1", 0))
+      proxy:listen(8, function()
+        local client = uv.new_tcp()
+        proxy:accept(client)
+        client:read_start(function(_, data)
+          request = data or request
+          client:close()
+        end)
+      end)
+      local address = "http://etl:proxy-password@127.0.0.1:" .. proxy:getsockname().port
+      local result = recipe:fails(1, "failed", load_rows(1, nil, "retries = 0"), {
+        env = { HTTP_PROXY = address, TD_API_SERVER = "127.0.0.1:1" },
+      })
+      proxy:close()
+      assert.matches("^CONNECT 127.0.0.1:1 .*Proxy%-Authorization: Basic", request)
+      assert.not_matches("proxy-password", result.stderr, 1, true)
+    end)
+
+    it("verify TLS", function()
+      local secure = treasure_data.start { tls = true }
+      recipe:fails(1, "certificate", load_rows(1), { env = secure.env })
+      assert.same({}, secure:requests())
+      recipe:ok(load_rows(1, nil, ("ca_file = %q"):format(secure.certificate)), { env = secure.env })
+      assert.equal(1, #secure:rows "sales.orders")
+      secure:stop()
+    end)
+  end)
+end)
+
+describe("Treasure Data #live", function()
+  it("takes an append and a replace", function()
+    local td, name = treasure_data.start_or_live(), ("tdetl_test.orders_%d_%d"):format(os.time(), uv.os_getpid())
+    finally(function()
+      td:request("POST", "/v3/table/delete/" .. name:gsub("%.", "/"))
+      td:stop()
+    end)
+    local recipe = script.new(nil, td.env)
+    for _, step in ipairs { { 3 }, { 2, REPLACE } } do
+      local code = load_rows(step[1], step[2]):gsub("sales.orders", name):gsub("retry_wait = 0.001,", "")
+      recipe:ok(code, { timeout = 280 })
+      process.wait_until(function()
+        return #td:tail(name, 10) == step[1]
+      end)
+    end
+  end)
+end)
