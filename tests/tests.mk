@@ -16,6 +16,7 @@ CHOSEN_TESTS = $(if $(SPEC),$(patsubst %.c,$(BUILD)/%,$(SPEC)),$(ALL_TESTS))
 LIVE :=
 
 -include tests/doubles/teradata/teradata.mk
+-include tests/fuzz/fuzz.mk
 -include $(UNIT_TESTS:=.d)
 
 .PHONY: test test-programs test-asan test-tsan test-live bench format

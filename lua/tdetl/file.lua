@@ -1,6 +1,9 @@
 -- tdetl.file: a path, and the format that its name or options give.
+local FileReader = require "tdetl.source.file"
 local FileWriter = require "tdetl.sink.file"
 local errors = require "tdetl.errors"
+local file_columns = require "tdetl.source.file_columns"
+local lists = require "tdetl.lists"
 local options = require "tdetl.options"
 
 ---@class tdetl.FileOptions
@@ -8,11 +11,25 @@ local options = require "tdetl.options"
 ---@field gzip? boolean in place of what the name says
 ---@field level? integer zlib's, from 1 to 9, in place of the fastest compressor
 ---@field header? boolean whether CSV starts with the names; true by default
----@field separator? string
+---@field separator? string when reading, the first lines tell it by default
+---@field spreadsheet? boolean CSV that spreadsheets open correctly, with no cell read as a formula
+---@field decimal_mark? "."|","
+---@field columns? [string, string][] reading: names and types
+---@field encoding? string reading: a name that iconv knows; UTF-8 by default
+---@field skip? integer reading: lines to pass over at the start
+---@field trim? boolean reading: drop the blanks around values that are not quoted
+---@field null? string reading: more text that stands for NULL
+---@field thousands? string reading: what groups digits
+---@field date_format? string reading: strftime's directives
+---@field timestamp_format? string reading: strftime's directives
+---@field blank_rows? "keep"|"skip" reading: rows that hold separators alone
+---@field max_row_bytes? integer reading: 64 MiB by default
+---@field max_expansion? integer reading: how many times its size a gzip may grow to; 500 by default
 
----@class tdetl.File: tdetl.Sink
+---@class tdetl.File: tdetl.Sink, tdetl.Source
 ---@field path string
----@field settings tdetl.FileOptions
+---@field settings table the options, with TSV as CSV
+---@field declared? tdetl.Column[]
 local File = { modes = { "replace" } }
 File.__index = File
 
@@ -22,11 +39,56 @@ local check = options.define("tdetl.file", {
   level = { "integer", min = 1, max = 9 },
   header = { "boolean", default = true },
   separator = { "string" },
+  spreadsheet = { "boolean" },
+  decimal_mark = { choices = { ".", "," } },
+  columns = { "list" },
+  encoding = { "string" },
+  skip = { "integer", min = 0 },
+  trim = { "boolean" },
+  null = { "string" },
+  thousands = { "string" },
+  date_format = { "string" },
+  timestamp_format = { "string" },
+  blank_rows = { choices = { "keep", "skip" } },
+  max_row_bytes = { "integer", min = 1024, max = 2000000000 },
+  max_expansion = { "integer", min = 2 },
 })
+
+local CSV_ONLY = { "spreadsheet", "trim", "null", "blank_rows" }
+local TEXT_ONLY = { "encoding", "skip" }
+local FOR_WRITING = lists.set { "format", "gzip", "level", "header", "separator", "spreadsheet", "decimal_mark" }
 
 local EXTENSIONS = { csv = "csv", tsv = "tsv", tab = "tsv", jsonl = "jsonl", ndjson = "jsonl", msgpack = "msgpack" }
 
----@param path string "-" is standard output
+---@param settings table
+---@param keys string[]
+local function refuse_for_format(settings, keys)
+  for _, key in ipairs(keys) do
+    if settings[key] ~= nil then errors.usage("%s does not apply to %s; leave it out", key, settings.format) end
+  end
+end
+
+---@param settings table
+local function check_spelling(settings)
+  if settings.format ~= "csv" then refuse_for_format(settings, CSV_ONLY) end
+  if settings.format == "msgpack" then refuse_for_format(settings, TEXT_ONLY) end
+  if
+    settings.thousands
+    and (settings.thousands == (settings.decimal_mark or ".") or not settings.thousands:find("^%D+$"))
+  then
+    errors.usage('thousands must be a mark other than decimal_mark, which is "%s"', settings.decimal_mark or ".")
+  end
+  if settings.encoding and not settings.encoding:find("^[^/]+$") then
+    errors.usage('encoding must be a plain name, such as "windows-1252"')
+  end
+  for _, key in ipairs { "date_format", "timestamp_format" } do
+    if settings[key] and not settings[key]:find("%%[%dE]*[YyFDcxsQ]") then
+      errors.usage('%s must read the year, with directives as in "%%d/%%m/%%Y"', key)
+    end
+  end
+end
+
+---@param path string "-" is standard input or output; a path to read may be a glob
 ---@param given? tdetl.FileOptions
 ---@return tdetl.File
 function File.new(path, given)
@@ -43,16 +105,43 @@ function File.new(path, given)
   end
   if settings.gzip == nil then settings.gzip = compressed == 1 end
   if settings.level and not settings.gzip then errors.usage("level needs a gzipped file; end the name in .gz") end
-  if settings.format == "tsv" then
-    settings.format, settings.separator = "csv", settings.separator or "\t"
-  end
+  settings.usual_separator = settings.format == "tsv" and "\t" or ","
+  if settings.format == "tsv" then settings.format = "csv" end
   if settings.separator and (settings.format ~= "csv" or not settings.separator:find("^[,;|\t~^\1-\8\28-\31]$")) then
     errors.usage("separator is for CSV, and must be one of , ; | ~ ^, a tab or a control character")
   end
-  return setmetatable({ path = path, label = path == "-" and "standard output" or path, settings = settings }, File)
+  check_spelling(settings)
+  settings.zoned_format = (settings.timestamp_format or ""):find("%%[:E]?[zZsQ]") ~= nil
+  return setmetatable({
+    path = path,
+    label = path == "-" and "standard output" or path,
+    settings = settings,
+    declared = settings.columns and #settings.columns > 0 and file_columns.declare(settings.columns) or nil,
+    declared_at = errors.where(),
+  }, File)
+end
+
+function File:open_reader(job)
+  if self.path == "-" and job.name == self.label then job.name = "standard input" end
+  return errors.at(self.declared_at, function()
+    if self.settings.level then errors.usage("level is for writing; leave it out") end
+    return FileReader.open(self, job)
+  end)
 end
 
 function File:open_writer(_, plan)
+  local settings = self.settings
+  errors.at(self.declared_at, function()
+    for _, key in ipairs(lists.sorted_keys(options.defined["tdetl.file"])) do
+      if settings[key] ~= nil and not FOR_WRITING[key] then errors.usage("%s is for reading; leave it out", key) end
+    end
+    if
+      settings.decimal_mark == ","
+      and (settings.format ~= "csv" or (settings.separator or settings.usual_separator) == ",")
+    then
+      errors.usage('decimal_mark = "," is for CSV with another separator, such as separator = ";"')
+    end
+  end)
   return FileWriter.new(self, plan.columns)
 end
 

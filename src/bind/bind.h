@@ -5,6 +5,7 @@
 #include "core/stage.h"
 #include "core/time_format.h"
 #include "db/driver.h"
+#include "format/encoder.h"
 
 #include <lauxlib.h>
 #include <lua.h>
@@ -16,6 +17,7 @@ void bind_values(lua_State *L);
 void bind_database(lua_State *L);
 void bind_filters(lua_State *L);
 void bind_writers(lua_State *L);
+void bind_file_sources(lua_State *L);
 void bind_pipeline(lua_State *L);
 void bind_batches(lua_State *L);
 void bind_http(lua_State *L);
@@ -31,6 +33,7 @@ lua_Integer option_integer(lua_State *L, int table, const char *key, lua_Integer
 bool option_flag(lua_State *L, int table, const char *key);
 int option_choice(lua_State *L, int table, const char *key, const char *const names[]);
 moment_style option_style(lua_State *L, int table);
+file_format option_format(lua_State *L, int table);
 // A column table: { name, slot, kind, scale }.
 field to_field(lua_State *L, int index);
 field option_field(lua_State *L, int table, const char *key);
@@ -53,6 +56,7 @@ void *take_handle(lua_State *L, int index, const char *class_name);
 
 #define STAGE_CLASS "tdetl.stage"
 #define DATABASE_CLASS "tdetl.connection"
+#define FILE_SOURCE_CLASS "tdetl.file_source"
 #define BATCH_CLASS "tdetl.batch"
 
 // Work that runs on a thread of its own while Lua goes on.

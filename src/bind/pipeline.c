@@ -1,6 +1,7 @@
 // Pipelines, and the batches that Lua fills or visits.
 #include "engine/pipeline.h"
 #include "bind/bind.h"
+#include "io/file_source.h"
 
 #define PIPELINE_CLASS "tdetl.pipeline"
 
@@ -32,6 +33,7 @@ static int new_pipeline(lua_State *L) {
 typedef struct {
     pipeline *pipeline;
     source *source;
+    file_source *file; // the same, when it is one
     feed_state result;
 } call;
 
@@ -43,7 +45,9 @@ static call *new_call(lua_State *L, const task_kind *what) {
 }
 
 static void cancel_call(void *state) {
-    pipeline_cancel(((call *)state)->pipeline);
+    call *c = state;
+    pipeline_cancel(c->pipeline);
+    if (c->file) input_cancel(c->file->records.input);
 }
 
 static bool work_feed(void *state, failure *why) {
@@ -71,9 +75,11 @@ static void release_feed(void *state) {
 
 static int feed(lua_State *L) {
     static const task_kind what = {sizeof(call), work_feed, push_fed, cancel_call, release_feed};
-    source *from = check_handle(L, 2, DATABASE_CLASS);
+    bool is_file = luaL_testudata(L, 2, FILE_SOURCE_CLASS) != NULL;
+    void *from = check_handle(L, 2, is_file ? FILE_SOURCE_CLASS : DATABASE_CLASS);
     call *c = new_call(L, &what);
     c->source = from;
+    c->file = is_file ? from : NULL;
     c->result.most_rows = option_integer(L, 3, "most_rows", INT64_MAX);
     batch_init(&c->result.last_row, (size_t)option_integer(L, 3, "remember", 0));
     return task_start(L);

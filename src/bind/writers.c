@@ -1,5 +1,6 @@
 // The stages that encode rows and write them to files, upload parts and databases.
 #include "bind/bind.h"
+#include "core/memory.h"
 #include "db/load.h"
 #include "engine/thread.h"
 #include "format/encoder.h"
@@ -8,14 +9,30 @@
 
 #include <unistd.h>
 
+static size_t *read_raw_slots(lua_State *L, size_t count) {
+    size_t *slots = memory_zeroed(count, sizeof *slots);
+    lua_getfield(L, 1, "columns");
+    for (size_t i = 0; i < count; i++) {
+        lua_rawgeti(L, -1, (lua_Integer)i + 1);
+        slots[i] = (size_t)option_integer(L, lua_gettop(L), "raw_slot", 1) - 1;
+        lua_pop(L, 1);
+    }
+    lua_pop(L, 1);
+    return slots;
+}
+
+file_format option_format(lua_State *L, int table) {
+    return (file_format)option_choice(L, table, "format", (const char *const[]){"csv", "jsonl", "msgpack", NULL});
+}
+
 static encoder read_encoder(lua_State *L) {
     return (encoder){
-        .format = (file_format)option_choice(L, 1, "format",
-                                             (const char *const[]){"csv", "jsonl", "msgpack", NULL}),
+        .format = option_format(L, 1),
         .fate = option_flag(L, 1, "rejected") ? ROW_REJECTED : ROW_KEPT,
         .style = option_style(L, 1),
         .separator = *option_string(L, 1, "separator", ","),
         .spreadsheet = option_flag(L, 1, "spreadsheet"),
+        .decimal_comma = *option_string(L, 1, "decimal_mark", ".") == ',',
         .gzip = option_flag(L, 1, "gzip") ? (int)option_integer(L, 1, "level", GZIP_FASTEST) : GZIP_NONE,
         .fields = option_fields(L, 1, "columns"),
     };
@@ -23,7 +40,9 @@ static encoder read_encoder(lua_State *L) {
 
 static int new_encoder(lua_State *L) {
     void **handle = new_handle(L, STAGE_CLASS);
-    *handle = encode_stage_new(read_encoder(L));
+    encoder e = read_encoder(L);
+    if (e.fate == ROW_REJECTED) e.raw_slots = read_raw_slots(L, e.fields.count);
+    *handle = encode_stage_new(e);
     return 1;
 }
 

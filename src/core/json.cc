@@ -31,16 +31,79 @@ bool read_value(simdjson::ondemand::value value, json_type *type, std::string_vi
     return true;
 }
 
+// NOLINTNEXTLINE(misc-no-recursion): bounded by levels_left
+bool is_valid(simdjson::ondemand::value value, int levels_left) {
+    token found;
+    if (value.type().get(found) != simdjson::SUCCESS) return false;
+    simdjson::ondemand::value item;
+    std::string_view text;
+    if (found == token::array) {
+        simdjson::ondemand::array array;
+        if (levels_left == 0 || value.get_array().get(array) != simdjson::SUCCESS) return false;
+        for (auto element : array)
+            if (element.get(item) != simdjson::SUCCESS || !is_valid(item, levels_left - 1)) return false;
+        return true;
+    }
+    if (found == token::object) {
+        simdjson::ondemand::object object;
+        if (levels_left == 0 || value.get_object().get(object) != simdjson::SUCCESS) return false;
+        for (auto member : object)
+            if (member.unescaped_key().get(text) != simdjson::SUCCESS ||
+                member.value().get(item) != simdjson::SUCCESS || !is_valid(item, levels_left - 1))
+                return false;
+        return true;
+    }
+    json_type type;
+    return read_value(value, &type, &text) &&
+           (type != JSON_NUMBER || json_number_is_valid(slice{text.data(), text.size()}));
+}
+
+// simdjson reads a little past the end, so it works on a padded copy.
+struct padded_parser {
+    simdjson::ondemand::parser parser;
+    std::string padded;
+
+    bool start(slice text, simdjson::ondemand::document *document) {
+        padded.assign(text.data, text.size).append(simdjson::SIMDJSON_PADDING, ' ');
+        return parser.iterate(padded.data(), text.size, padded.size()).get(*document) == simdjson::SUCCESS;
+    }
+};
+
 } // namespace
 
+// simdjson's own check also refuses numbers that are too long for 64 bits.
+bool json_number_is_valid(slice text) {
+    const char *at = text.data;
+    const char *end = at + text.size;
+    auto skip = [&](char one, char other) {
+        return at < end && (*at == one || *at == other) && ++at != nullptr;
+    };
+    auto digits = [&] {
+        const char *start = at;
+        while (at < end && *at >= '0' && *at <= '9') at++;
+        return at > start;
+    };
+    skip('-', '-');
+    if (!skip('0', '0') && !digits()) return false;
+    if (skip('.', '.') && !digits()) return false;
+    if (!skip('e', 'E')) return at == end;
+    skip('+', '-');
+    return digits() && at == end;
+}
+
+bool json_nested_is_valid(slice text, int most_levels) {
+    thread_local padded_parser parser;
+    simdjson::ondemand::document document;
+    simdjson::ondemand::value value;
+    return parser.start(text, &document) && document.get_value().get(value) == simdjson::SUCCESS &&
+           is_valid(value, most_levels);
+}
+
 bool json_each_member(slice text, json_visitor *visit, void *context) {
-    thread_local simdjson::ondemand::parser parser;
-    thread_local std::string padded;
-    padded.assign(text.data, text.size).append(simdjson::SIMDJSON_PADDING, ' ');
+    thread_local padded_parser parser;
     simdjson::ondemand::document document;
     simdjson::ondemand::object object;
-    if (parser.iterate(padded.data(), text.size, padded.size()).get(document) != simdjson::SUCCESS ||
-        document.get_object().get(object) != simdjson::SUCCESS)
+    if (!parser.start(text, &document) || document.get_object().get(object) != simdjson::SUCCESS)
         return false;
     for (auto member : object) {
         std::string_view key;

@@ -35,6 +35,7 @@ static void release(stage *self) {
     encoder *e = &((encode_stage *)self)->encoder;
     for (size_t i = 0; i < e->fields.count; i++) buffer_free(&e->keys[i]);
     free(e->keys);
+    free(e->raw_slots);
     field_list_free(&e->fields);
 }
 

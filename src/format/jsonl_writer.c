@@ -14,7 +14,7 @@ static void write_escape(char byte, buffer *out) {
                                 : snprintf(put, 7, "\\u%04x", (unsigned char)byte));
 }
 
-static void write_string(slice text, buffer *out) {
+void jsonl_write_string(slice text, buffer *out) {
     buffer_append_byte(out, '"');
     for (;;) {
         size_t run = scan_special(text, '\\');
@@ -34,18 +34,18 @@ static bool is_bare(const column *c, size_t row) {
 
 void jsonl_write_key(const encoder *e, size_t index, buffer *out) {
     buffer_append_byte(out, index ? ',' : '{');
-    write_string(slice_of(e->fields.items[index].name), out);
+    jsonl_write_string(slice_of(e->fields.items[index].name), out);
     buffer_append_byte(out, ':');
 }
 
 void jsonl_write_row(const encoder *e, const batch *b, size_t row, buffer *out) {
     for (size_t i = 0; i < e->fields.count; i++) {
-        const column *c = &b->columns[e->fields.items[i].slot];
+        const column *c = encoder_column(e, b, i, row);
         buffer_append(out, e->keys[i].data, e->keys[i].size);
         if (c->nulls[row]) {
             buffer_append_text(out, "null");
         } else if (c->kind == KIND_TEXT) {
-            write_string(column_bytes(c, row), out);
+            jsonl_write_string(column_bytes(c, row), out);
         } else {
             bool quoted = !is_bare(c, row);
             if (quoted) buffer_append_byte(out, '"');

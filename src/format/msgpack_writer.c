@@ -46,7 +46,7 @@ void msgpack_write_key(const encoder *e, size_t index, buffer *out) {
 
 void msgpack_write_row(const encoder *e, const batch *b, size_t row, buffer *out) {
     for (size_t i = 0; i < e->fields.count; i++) {
-        const column *c = &b->columns[e->fields.items[i].slot];
+        const column *c = encoder_column(e, b, i, row);
         const cell *value = &c->cells[row];
         buffer_append(out, e->keys[i].data, e->keys[i].size);
         if (c->nulls[row]) {

@@ -3,6 +3,7 @@
 
 #include "core/buffer.h"
 
+#include <endian.h>
 #include <stdint.h>
 
 typedef unsigned char byte_vector __attribute__((vector_size(16)));
@@ -16,7 +17,8 @@ static inline size_t scan_special(slice text, char other) {
         memcpy(&bytes, text.data + at, sizeof bytes);
         bytes = (byte_vector)((bytes < ' ') | (bytes == '"') | (bytes == (unsigned char)other));
         memcpy(halves, &bytes, sizeof halves);
-        if (halves[0] | halves[1]) break;
+        if (halves[0]) return at + (size_t)__builtin_ctzll(le64toh(halves[0])) / 8;
+        if (halves[1]) return at + 8 + (size_t)__builtin_ctzll(le64toh(halves[1])) / 8;
     }
     while (at < text.size && (unsigned char)text.data[at] >= ' ' && text.data[at] != '"' &&
            text.data[at] != other)

@@ -1,8 +1,10 @@
 #include "io/file_writer.h"
 
 #include "core/memory.h"
+#include "core/number.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
@@ -20,7 +22,7 @@ typedef struct {
     int64_t flushed;
 } file_writer;
 
-enum { WRITE_BACK_STEP = 8 << 20 };
+enum { WRITE_BACK_STEP = 8 << 20, LINKS_MAX = 40 };
 
 static bool write_batch(stage *self, batch *b, failure *why) {
     file_writer *file = (file_writer *)self;
@@ -47,12 +49,20 @@ static void remove_dead_drafts(const char *folder, const char *prefix) {
     if (!listing) return;
     for (const struct dirent *entry; (entry = readdir(listing));) {
         if (strncmp(entry->d_name, prefix, strlen(prefix)) != 0) continue;
-        int fd = openat(dirfd(listing), entry->d_name, O_WRONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+        int fd = openat(dirfd(listing), entry->d_name, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
         if (fd < 0) continue;
         if (flock(fd, LOCK_EX | LOCK_NB) == 0) unlinkat(dirfd(listing), entry->d_name, 0);
         close(fd);
     }
     closedir(listing);
+}
+
+// Only root can keep another user's ownership. A group that cannot be kept gets no more than everyone has.
+static void copy_permissions(int fd, const struct stat *existing) {
+    mode_t mode = existing->st_mode & 0777U;
+    if (fchown(fd, existing->st_uid, existing->st_gid) != 0 && fchown(fd, (uid_t)-1, existing->st_gid) != 0)
+        mode = (mode & 0707U) | (mode & 07U) << 3U;
+    (void)fchmod(fd, mode);
 }
 
 static int open_draft(file_writer *file, bool private_mode, const struct stat *existing) {
@@ -70,22 +80,48 @@ static int open_draft(file_writer *file, bool private_mode, const struct stat *e
         open(file->draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, private_mode || existing ? 0600 : 0666);
     if (fd < 0) return -1;
     (void)flock(fd, LOCK_EX);
-    if (existing && fchown(fd, (uid_t)-1, existing->st_gid) == 0) (void)fchmod(fd, existing->st_mode & 0777U);
+    if (existing) copy_permissions(fd, existing);
     return fd;
 }
 
+// Follows links, even to a file that does not exist yet, so that replacing it keeps them.
+static bool follow_links(char path[PATH_MAX]) {
+    char target[PATH_MAX];
+    for (int followed = 0; followed < LINKS_MAX; followed++) {
+        ssize_t size = readlink(path, target, sizeof target);
+        if (size <= 0) return true;
+        const char *slash = strrchr(path, '/');
+        ssize_t kept = slash && target[0] != '/' ? slash - path + 1 : 0;
+        if (kept + size >= PATH_MAX) break;
+        *(char *)mempcpy(path + kept, target, (size_t)size) = '\0';
+    }
+    errno = ELOOP;
+    return false;
+}
+
+// The descriptor that a path such as /dev/stdout stands for, or -1. Whoever opened it chose whether to append.
+static int named_descriptor(const char *path) {
+    int64_t fd;
+    if (strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0) return STDOUT_FILENO;
+    if (strcmp(path, "/dev/stderr") == 0) return STDERR_FILENO;
+    return strncmp(path, "/dev/fd/", 8) == 0 && integer_parse(slice_of(path + 8), &fd) && fd < INT_MAX ? (int)fd : -1;
+}
+
 static int open_target(file_writer *file, const file_settings *settings) {
-    if (strcmp(settings->path, "-") == 0) {
+    const char *path = settings->path;
+    if (snprintf(file->path, sizeof file->path, "%s", strcmp(path, "-") == 0 ? "standard output" : path) >= PATH_MAX) {
+        errno = ENAMETOOLONG;
+        return -1;
+    }
+    if (named_descriptor(path) >= 0) {
         (void)fflush(stdout);
-        strcpy(file->path, "standard output"); // NOLINT(*insecureAPI.strcpy): a short constant
-        return fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
+        return fcntl(named_descriptor(path), F_DUPFD_CLOEXEC, 0);
     }
     struct stat existing;
-    bool exists = stat(settings->path, &existing) == 0, direct = exists && !S_ISREG(existing.st_mode);
-    // Replacing a link's target keeps the link.
-    if (direct || !realpath(settings->path, file->path))
-        (void)snprintf(file->path, sizeof file->path, "%s", settings->path);
-    if (direct) return open(file->path, O_WRONLY | O_CLOEXEC);
+    bool exists = stat(path, &existing) == 0;
+    if (exists && !S_ISREG(existing.st_mode)) return open(path, O_WRONLY | O_CLOEXEC);
+    // A rename would replace a write-protected file too.
+    if ((exists && access(path, W_OK) != 0) || !follow_links(file->path)) return -1;
     return open_draft(file, settings->private_mode, exists ? &existing : NULL);
 }
 

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -10,6 +11,9 @@
 bool write_all(int fd, slice bytes, const char *label, failure *why) {
     while (bytes.size) {
         ssize_t written = write(fd, bytes.data, bytes.size);
+        // Some callers hand over a standard output that does not block.
+        if (written < 0 && errno == EAGAIN && poll(&(struct pollfd){.fd = fd, .events = POLLOUT}, 1, -1) > 0)
+            continue;
         if (written < 0 && errno == EINTR) continue;
         if (written < 0) return fail_system(why, "cannot write to %s", label);
         bytes = (slice){bytes.data + written, bytes.size - (size_t)written};

@@ -7,6 +7,7 @@ local native = require "tdetl.native"
 local uv = require "luv"
 
 local GZIP_TRAILER = 10
+local BYTE_ORDER_MARK = "\u{FEFF}" -- without it, spreadsheets do not take a file for UTF-8
 
 ---@class tdetl.FileWriter: tdetl.Writer
 ---@field path string
@@ -35,10 +36,13 @@ function FileWriter.new(file, columns)
   local mapping = lists.map(columns, function(column)
     return { from = column, to = column }
   end)
-  return setmetatable(
-    { path = file.path, mapping = mapping, encoding = lists.merge(file.settings, { columns = columns }) },
-    FileWriter
-  )
+  local settings = file.settings
+  local encoding = lists.merge(settings, {
+    columns = columns,
+    separator = settings.separator or settings.usual_separator,
+    style = settings.spreadsheet and "plain" or nil, -- spreadsheets do not read the T and Z of ISO 8601
+  })
+  return setmetatable({ path = file.path, mapping = mapping, encoding = encoding }, FileWriter)
 end
 
 function FileWriter:open(plan)
@@ -47,6 +51,7 @@ function FileWriter:open(plan)
   log.clear_status()
   plan:add(native.encoder(encoding))
   local preamble = encoding.format == "csv" and encoding.header and native.csv_header(encoding) or ""
+  if encoding.spreadsheet then preamble = BYTE_ORDER_MARK .. preamble end
   self.stage = plan:add(loop.run(native.open_file { path = self.path, gzip = encoding.gzip, preamble = preamble }))
 end
 

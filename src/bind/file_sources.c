@@ -1,0 +1,238 @@
+// Files as sources: finding them, looking at their first rows, and setting them up for a pipeline.
+#include "bind/bind.h"
+#include "core/memory.h"
+#include "io/file_source.h"
+
+#include <fcntl.h>
+#include <glob.h>
+#include <unistd.h>
+
+enum { HEAD_ROWS = 50, HEAD_BYTES = 64 << 10, SAMPLE_BYTES = 4 << 20 };
+
+static int find_files(lua_State *L) {
+    glob_t found;
+    int status = glob(luaL_checkstring(L, 1), GLOB_BRACE | GLOB_MARK, NULL, &found);
+    if (status == GLOB_NOSPACE) memory_exhausted();
+    lua_newtable(L);
+    for (size_t i = 0; status == 0 && i < found.gl_pathc; i++) {
+        lua_pushstring(L, found.gl_pathv[i]);
+        lua_rawseti(L, -2, (lua_Integer)i + 1);
+    }
+    globfree(&found);
+    return 1;
+}
+
+static int open_source(lua_State *L) {
+    void **handle = new_handle(L, FILE_SOURCE_CLASS);
+    input_settings settings = {option_string(L, 1, "label", ""), option_string(L, 1, "encoding", NULL),
+                               option_flag(L, 1, "gzip"), option_integer(L, 1, "max_expansion", INT64_MAX)};
+    file_format format = option_format(L, 1);
+    const char *path = option_string(L, 1, "path", NULL);
+    // Without O_NONBLOCK, opening a named pipe would wait for its writer.
+    int fd = path ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK)
+                  : fcntl((int)option_integer(L, 1, "fd", -1), F_DUPFD_CLOEXEC, 0);
+    failure why;
+    if (fd < 0) {
+        fail_system(&why, "cannot read %s", settings.label);
+        return push_failure(L, &why);
+    }
+    if (option_flag(L, 1, "rewind")) lseek(fd, 0, SEEK_SET);
+    input *in = input_open(fd, &settings, &why);
+    if (!in) return push_failure(L, &why);
+    *handle = file_source_new(in, format, (size_t)option_integer(L, 1, "max_row_bytes", INT32_MAX));
+    return 1;
+}
+
+static int close_source(lua_State *L) {
+    file_source *file = take_handle(L, 1, FILE_SOURCE_CLASS);
+    if (file) file_source_free(file);
+    return 0;
+}
+
+static void read_columns(lua_State *L, file_source *file) {
+    file_source_clear_columns(file);
+    lua_getfield(L, 2, "columns");
+    int list = lua_gettop(L);
+    for (lua_Integer i = 1; lua_istable(L, list) && lua_rawgeti(L, list, i) == LUA_TTABLE; i++) {
+        int at = lua_gettop(L);
+        file_column *c = file_source_add_column(file, slice_of(option_string(L, at, "name", "")));
+        c->use = option_choice(L, at, "use", (const char *const[]){"read", "ignored", "unnamed", NULL});
+        c->field = (field){.kind = (kind)option_choice(L, at, "kind", kind_names),
+                           .slot = (size_t)option_integer(L, at, "slot", 1) - 1,
+                           .scale = (int)option_integer(L, at, "scale", 0)};
+        c->raw_slot = (size_t)option_integer(L, at, "raw_slot", 1) - 1;
+        c->guessed = option_flag(L, at, "guessed");
+        lua_pop(L, 1);
+    }
+    lua_settop(L, list - 1);
+}
+
+// The source holds the array, and the array holds the stages.
+static void read_checks(lua_State *L, file_source *file) {
+    file->check_count = lua_getfield(L, 2, "checks") == LUA_TTABLE ? lua_rawlen(L, -1) : 0;
+    // NOLINTNEXTLINE(bugprone-sizeof-expression): an array of pointers
+    file->checks = lua_newuserdatauv(L, file->check_count * sizeof *file->checks, 1);
+    for (size_t i = 0; i < file->check_count; i++) {
+        lua_rawgeti(L, -2, (lua_Integer)i + 1);
+        file->checks[i] = check_handle(L, -1, STAGE_CLASS);
+        lua_pop(L, 1);
+    }
+    lua_insert(L, -2);
+    lua_setiuservalue(L, -2, 1);
+    lua_setiuservalue(L, 1, 1);
+}
+
+static time_format *read_pattern(lua_State *L, const char *key) {
+    const char *pattern = option_string(L, 2, key, NULL);
+    failure why; // only a zone or a date can be wrong
+    return pattern ? time_format_new(pattern, "UTC", "1970-01-01", &why) : NULL;
+}
+
+static int start(lua_State *L) {
+    file_source *file = check_handle(L, 1, FILE_SOURCE_CLASS);
+    read_columns(L, file);
+    read_checks(L, file);
+    notation_free(&file->notation);
+    file->notation = (notation){.trim = option_flag(L, 2, "trim"),
+                                .quotes_all = option_flag(L, 2, "quotes_all"),
+                                .spreadsheet = option_flag(L, 2, "spreadsheet"),
+                                .decimal_comma = *option_string(L, 2, "decimal_mark", ".") == ',',
+                                .thousands = option_copy(L, 2, "thousands"),
+                                .null = option_copy(L, 2, "null"),
+                                .date_format = read_pattern(L, "date_format"),
+                                .timestamp_format = read_pattern(L, "timestamp_format"),
+                                .zoned_format = option_flag(L, 2, "zoned_format")};
+    file->skip_blank_rows = strcmp(option_string(L, 2, "blank_rows", "keep"), "skip") == 0;
+    file_layout layout = {*option_string(L, 2, "separator", ","), option_integer(L, 2, "skip", 0),
+                          file->records.format == FORMAT_CSV && option_flag(L, 2, "header")};
+    record_reader_start(&file->records, layout, option_flag(L, 2, "keep"));
+    return 0;
+}
+
+typedef struct {
+    file_source *file;
+    bool complete;
+    size_t rows;
+} look;
+
+static void cancel_look(void *state) {
+    input_cancel(((look *)state)->file->records.input);
+}
+
+static int start_look(lua_State *L, const task_kind *what) {
+    file_source *file = check_handle(L, 1, FILE_SOURCE_CLASS);
+    ((look *)task_new(L, what))->file = file;
+    return task_start(L);
+}
+
+// Brings the first rows into memory, where push_head reads them again without waiting. A fault after the first
+// row may only mean that the separator is wrong, so it ends the head and no more.
+static bool work_head(void *state, failure *why) {
+    look *head = state;
+    record_reader *records = &head->file->records;
+    file_layout layout = records->layout;
+    for (size_t filled = 0; filled < HEAD_ROWS && (!filled || records->offset < HEAD_BYTES); head->rows++) {
+        bool found;
+        if (!record_reader_next(records, &found, why)) {
+            if (!filled) return false;
+            break;
+        }
+        if (!found) break;
+        filled += !records->record.empty_line;
+        if (!filled && records->offset > SAMPLE_BYTES)
+            return fail(why, "%s starts with megabytes of empty lines", input_label(records->input));
+    }
+    record_reader_start(records, layout, true);
+    return true;
+}
+
+static void push_record(lua_State *L, const record_reader *records) {
+    const record *r = &records->record;
+    lua_Integer quoted = 0, padded = 0;
+    lua_newtable(L);
+    for (size_t i = 0; i < r->count; i++) {
+        const token *t = &r->tokens[i];
+        slice text = t->type == TOKEN_BARE ? slice_trim(t->text) : t->text;
+        quoted += t->type == TOKEN_QUOTED;
+        padded += text.size != t->text.size;
+        lua_pushlstring(L, text.data, text.size);
+        lua_rawseti(L, -2, (lua_Integer)i + 1);
+    }
+    set_integer(L, "line", records->line);
+    set_integer(L, "quoted", quoted);
+    set_integer(L, "padded", padded);
+    if (r->fault) set_string(L, "fault", r->fault);
+}
+
+static int push_head(lua_State *L, void *state) {
+    look *head = state;
+    record_reader *records = &head->file->records;
+    lua_newtable(L);
+    failure why;
+    bool found;
+    for (size_t i = 0; i < head->rows && record_reader_next(records, &found, &why) && found; i++) {
+        if (records->record.empty_line) continue;
+        push_record(L, records);
+        lua_rawseti(L, -2, (lua_Integer)lua_rawlen(L, -2) + 1);
+    }
+    return 1;
+}
+
+static int head(lua_State *L) {
+    static const task_kind what = {sizeof(look), work_head, .results = push_head, .cancel = cancel_look};
+    return start_look(L, &what);
+}
+
+static bool work_survey(void *state, failure *why) {
+    look *survey = state;
+    return file_source_survey(survey->file, SAMPLE_BYTES, &survey->complete, why);
+}
+
+static void push_evidence(lua_State *L, const evidence *e) {
+    lua_newtable(L);
+    set_integer(L, "whole_digits", (lua_Integer)e->whole_digits);
+    set_integer(L, "least_fraction", (lua_Integer)e->least_fraction);
+    set_integer(L, "most_fraction", (lua_Integer)e->most_fraction);
+    lua_newtable(L);
+    for (int k = 0; kind_names[k]; k++) set_flag(L, kind_names[k], (e->kinds & KIND_BIT(k)) != 0);
+    set_flag(L, "json", (e->kinds & NESTED_BIT) != 0);
+    lua_setfield(L, -2, "kinds");
+}
+
+static int push_survey(lua_State *L, void *state) {
+    const look *survey = state;
+    lua_newtable(L);
+    for (size_t i = 0; i < survey->file->column_count; i++) {
+        const file_column *c = &survey->file->columns[i];
+        lua_newtable(L);
+        set_string(L, "name", c->name);
+        if (c->evidence.seen) {
+            push_evidence(L, &c->evidence);
+            lua_setfield(L, -2, "evidence");
+        }
+        lua_rawseti(L, -2, (lua_Integer)i + 1);
+    }
+    lua_pushboolean(L, survey->complete);
+    return 2;
+}
+
+static int survey(lua_State *L) {
+    static const task_kind what = {sizeof(look), work_survey, .results = push_survey, .cancel = cancel_look};
+    return start_look(L, &what);
+}
+
+static int blank_rows(lua_State *L) {
+    const file_source *file = check_handle(L, 1, FILE_SOURCE_CLASS);
+    lua_pushinteger(L, file->blank_rows);
+    lua_pushinteger(L, file->first_blank_line);
+    return 2;
+}
+
+void bind_file_sources(lua_State *L) {
+    static const luaL_Reg methods[] = {
+        {"start", start},        {"head", head},         {"survey", survey}, {"blank_rows", blank_rows},
+        {"close", close_source}, {"__gc", close_source}, {NULL, NULL}};
+    static const luaL_Reg functions[] = {{"glob", find_files}, {"open_source", open_source}, {NULL, NULL}};
+    define_class(L, FILE_SOURCE_CLASS, methods);
+    luaL_setfuncs(L, functions, 0);
+}

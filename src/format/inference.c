@@ -1,0 +1,119 @@
+#include "format/inference.h"
+
+#include "core/memory.h"
+#include "core/number.h"
+
+enum { DOUBLE_DIGITS = 15, DATE_SIZE = 10, CLOCK_SIZE = 8 };
+
+static size_t count_digits(slice text, size_t from) {
+    size_t at = from;
+    while (at < text.size && text.data[at] >= '0' && text.data[at] <= '9') at++;
+    return at - from;
+}
+
+static bool is_shortest_float(slice text) {
+    double value;
+    char back[NUMBER_TEXT_MAX];
+    return text.size < NUMBER_TEXT_MAX && float_parse(text, &value) &&
+           slice_compare(text, (slice){back, (size_t)(float_format(back, value) - back)}) == 0;
+}
+
+static bool is_special(slice text) {
+    return text.size && text.data[text.size - 1] > '9' && is_shortest_float(text);
+}
+
+// Only spellings that are written back the same count, so 007, +1 and .5 are not numbers.
+static value_shape number_shape(slice text) {
+    size_t sign = text.size && text.data[0] == '-', whole = count_digits(text, sign), end = sign + whole;
+    if (whole == 0)
+        return (value_shape){.kinds = is_special(text) ? KIND_BIT(KIND_FLOAT) | KIND_BIT(KIND_DECIMAL) : 0};
+    size_t fraction = end < text.size && text.data[end] == '.' ? count_digits(text, end + 1) : 0;
+    if (fraction) end += fraction + 1;
+    bool below_one = text.data[sign] == '0';
+    if (below_one && whole > 1) return (value_shape){0};
+
+    value_shape shape = {0, whole, fraction};
+    size_t nonzero = sign;
+    while (nonzero < end && (text.data[nonzero] == '0' || text.data[nonzero] == '.')) nonzero++;
+    bool plain = end == text.size && !(sign && nonzero == end); // a decimal has no minus zero
+    int64_t integer;
+    if (plain) shape.kinds = KIND_BIT(KIND_DECIMAL);
+    if (plain && !fraction && (whole < 19 || integer_parse(text, &integer)))
+        shape.kinds |= KIND_BIT(KIND_INTEGER);
+    bool surely_short = plain && !below_one && whole + fraction <= DOUBLE_DIGITS;
+    if (surely_short ? !fraction || text.data[end - 1] != '0' : is_shortest_float(text))
+        shape.kinds |= KIND_BIT(KIND_FLOAT);
+    return shape;
+}
+
+// Only ISO 8601 with every part at its full width counts, so 1:30 and 2024-1-5 are not times.
+static value_shape moment_shape(const notation *n, slice text) {
+    moment m;
+    if (notation_moment(n, text, KIND_DATE, &m)) return (value_shape){.kinds = KIND_BIT(KIND_DATE)};
+    if (notation_moment(n, text, KIND_TIMESTAMP, &m))
+        return (value_shape){KIND_BIT(n->zoned_format ? KIND_TIMESTAMPTZ : KIND_TIMESTAMP), 0,
+                             m.nanos ? 9 : 0};
+    bool dated = text.size >= DATE_SIZE && text.data[4] == '-' && text.data[7] == '-';
+    size_t clock = dated ? DATE_SIZE + 1 : 0, end = clock + CLOCK_SIZE, fraction = 0;
+    kind k = KIND_DATE;
+    if (!dated || text.size > DATE_SIZE) {
+        if (text.size < end || text.data[clock + 2] != ':' || text.data[clock + 5] != ':')
+            return (value_shape){0};
+        if (end < text.size && (text.data[end] == '.' || text.data[end] == ','))
+            fraction = count_digits(text, end + 1);
+        bool zoned = text.size > end + fraction + (fraction > 0);
+        k = dated ? (zoned ? KIND_TIMESTAMPTZ : KIND_TIMESTAMP) : (zoned ? KIND_TIMETZ : KIND_TIME);
+    } else if (count_digits(text, DATE_SIZE - 2) != 2) {
+        return (value_shape){0};
+    }
+    bool valid =
+        fraction <= 9 && moment_parse(text, k, &m) && (k != KIND_TIME || m.seconds < SECONDS_PER_DAY);
+    return (value_shape){valid ? KIND_BIT(k) : 0, 0, fraction};
+}
+
+bool infer_shape(notation *n, const token *t, value_shape *shape) {
+    *shape = (value_shape){0};
+    switch (t->type) {
+    case TOKEN_NULL:
+        return false;
+    case TOKEN_BOOLEAN:
+        shape->kinds = KIND_BIT(KIND_BOOLEAN);
+        return true;
+    case TOKEN_BINARY:
+        shape->kinds = KIND_BIT(KIND_BINARY);
+        return true;
+    case TOKEN_NESTED:
+        shape->kinds = NESTED_BIT;
+        return true;
+    case TOKEN_FLOAT:
+        shape->kinds = KIND_BIT(KIND_FLOAT);
+        return true;
+    case TOKEN_NUMBER:
+        *shape = number_shape(t->text);
+        if (shape->kinds & KIND_BIT(KIND_DECIMAL)) return true;
+        // It has an exponent, and is a number however it is spelt. Its digits are not counted.
+        *shape = (value_shape){shape->kinds | KIND_BIT(KIND_DECIMAL), SIZE_MAX / 4, 1};
+        return true;
+    case TOKEN_STRING:
+        if (is_special(t->text)) *shape = number_shape(t->text);
+        break;
+    default:
+        if (n->quotes_all && !t->text.size) return false;
+        *shape = number_shape(notation_number(n, t));
+        if (!shape->kinds &&
+            (slice_compare(t->text, slice_of("true")) == 0 || slice_compare(t->text, slice_of("false")) == 0))
+            shape->kinds = KIND_BIT(KIND_BOOLEAN);
+    }
+    if (!shape->kinds) *shape = moment_shape(n, t->text);
+    return true;
+}
+
+void evidence_add(evidence *e, notation *n, const token *t) {
+    value_shape shape;
+    if ((e->seen && !e->kinds) || !infer_shape(n, t, &shape)) return;
+    if (!e->seen) *e = (evidence){true, shape.kinds, .least_fraction = shape.fraction_digits};
+    e->kinds &= shape.kinds;
+    e->whole_digits = MAX(e->whole_digits, shape.whole_digits);
+    e->least_fraction = MIN(e->least_fraction, shape.fraction_digits);
+    e->most_fraction = MAX(e->most_fraction, shape.fraction_digits);
+}

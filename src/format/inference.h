@@ -1,0 +1,26 @@
+// Which kinds can hold a file's values unchanged.
+#pragma once
+
+#include "format/notation.h"
+
+// A set of kinds, a bit for each. Text holds anything, so it has none.
+typedef unsigned kind_set;
+#define KIND_BIT(k) (1U << (unsigned)(k))
+#define NESTED_BIT KIND_BIT(KIND_TIMESTAMPTZ + 1)
+
+typedef struct {
+    kind_set kinds;
+    size_t whole_digits, fraction_digits;
+} value_shape;
+
+// False for a token that tells nothing, such as NULL.
+bool infer_shape(notation *n, const token *t, value_shape *shape);
+
+// What the values of one column have in common. Zeroed, it has seen none.
+typedef struct {
+    bool seen;
+    kind_set kinds;
+    size_t whole_digits, least_fraction, most_fraction;
+} evidence;
+
+void evidence_add(evidence *e, notation *n, const token *t);

@@ -1,0 +1,55 @@
+// One row of a file, split into values that are still text. Each format has a scanner that fills it.
+#pragma once
+
+#include "core/buffer.h"
+
+enum { COLUMNS_MAX = 4096, NESTING_MAX = 30 };
+
+typedef enum {
+    TOKEN_NULL,
+    TOKEN_BARE,   // CSV
+    TOKEN_QUOTED, // CSV
+    TOKEN_STRING,
+    TOKEN_BOOLEAN,
+    TOKEN_NUMBER,
+    TOKEN_FLOAT,  // msgpack, as its shortest text
+    TOKEN_BINARY, // msgpack, as base64
+    TOKEN_NESTED, // as JSON
+} token_type;
+
+typedef struct {
+    slice key; // empty in CSV
+    slice text;
+    token_type type;
+} token;
+
+typedef struct {
+    token *tokens;
+    size_t count, capacity;
+    slice text;        // as it stood in the file, without the line end; empty for msgpack
+    size_t lines;      // how many it took
+    bool empty_line;   // or one of blanks
+    const char *fault; // what is wrong with it
+    bool fatal;        // the fault hides where the next record starts
+    buffer scratch;    // holds the text that is not in the file as it stands
+} record;
+
+// A scanner reads the record at the start of `data`, which is not empty, and returns its size. It returns 0
+// when it needs more data, and after a fatal fault. `last` says that there is no more.
+typedef size_t record_scanner(record *r, slice data, bool last, char separator);
+record_scanner csv_scan, jsonl_scan, msgpack_scan;
+
+void record_start(record *r);
+void record_free(record *r);
+// False, with a fatal fault, when there are too many.
+bool record_grow(record *r);
+// Sets a fatal fault and returns 0.
+size_t record_give_up(record *r, const char *fault);
+// For tokens whose keys and texts were appended to the scratch in order, and have only their sizes so far.
+void record_point_at_scratch(record *r);
+
+static inline bool record_add(record *r, token t) {
+    if (r->count == r->capacity && !record_grow(r)) return false;
+    r->tokens[r->count++] = t;
+    return true;
+}

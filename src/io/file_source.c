@@ -1,0 +1,234 @@
+#include "io/file_source.h"
+
+#include "core/memory.h"
+#include "core/text.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#define ENCODING_ADVICE "is not UTF-8; set encoding to the one that the file was saved in, such as \"windows-1252\""
+
+static bool is_keyed(const file_source *file) {
+    return file->records.format != FORMAT_CSV;
+}
+
+file_column *file_source_add_column(file_source *file, slice name) {
+    buffer copy = {0};
+    buffer_append(&copy, name.data, name.size);
+    file->columns = memory_resize(file->columns, file->column_count + 1, sizeof *file->columns);
+    file->columns[file->column_count] = (file_column){.name = buffer_text(&copy)};
+    return &file->columns[file->column_count++];
+}
+
+// Keys mostly come in the same order, so the search starts after the last one that was found.
+static file_column *find_column(const file_source *file, slice key, size_t *next) {
+    for (size_t tried = 0; tried < file->column_count; tried++) {
+        if (*next >= file->column_count) *next = 0;
+        file_column *c = &file->columns[(*next)++];
+        if (strlen(c->name) == key.size && memcmp(c->name, key.data, key.size) == 0) return c;
+    }
+    return NULL;
+}
+
+static bool has_no_value(const record *r) {
+    for (size_t i = 0; i < r->count; i++)
+        if (r->tokens[i].type != TOKEN_NULL) return false;
+    return true;
+}
+
+// In a CSV file of one column, an empty line is how NULL is written.
+static bool is_row(const file_source *file) {
+    const record *r = &file->records.record;
+    if (is_keyed(file)) return !r->empty_line;
+    if (r->empty_line && file->column_count > 1) return false;
+    return !file->skip_blank_rows || !has_no_value(r);
+}
+
+// Spreadsheets add and drop separators at the end of a row, which is harmless while no value stands there.
+static bool has_right_width(const file_source *file) {
+    const record *r = &file->records.record;
+    size_t named = file->column_count;
+    while (named && file->columns[named - 1].use == COLUMN_UNNAMED) named--;
+    for (size_t i = named; i < r->count; i++)
+        if (r->tokens[i].text.size) return false;
+    return r->count >= named;
+}
+
+static bool survey_record(file_source *file, failure *why) {
+    const record *r = &file->records.record;
+    if (r->fault || !is_row(file) || (!is_keyed(file) && !has_right_width(file))) return true;
+    size_t next = 0;
+    for (size_t i = 0; i < r->count && (is_keyed(file) || i < file->column_count); i++) {
+        const token *t = &r->tokens[i];
+        file_column *c = is_keyed(file) ? find_column(file, t->key, &next) : &file->columns[i];
+        if (!c && (!utf8_is_valid(t->key) || memchr(t->key.data, '\0', t->key.size))) continue;
+        if (!c && file->column_count == COLUMNS_MAX)
+            return fail(why, "%s has more than %d different keys, the limit", input_label(file->records.input),
+                        COLUMNS_MAX);
+        if (!c) c = file_source_add_column(file, t->key);
+        if (c->use == COLUMN_READ) evidence_add(&c->evidence, &file->notation, t);
+    }
+    return true;
+}
+
+bool file_source_survey(file_source *file, size_t sample_bytes, bool *complete, failure *why) {
+    record_reader *records = &file->records;
+    bool found = true;
+    while (!records->keeps_data || records->offset < sample_bytes) {
+        if (!record_reader_next(records, &found, why)) return false;
+        if (!found) break;
+        notation_tidy(&file->notation, &records->record);
+        if (!survey_record(file, why)) return false;
+    }
+    *complete = !found;
+    return true;
+}
+
+static void store(file_source *file, const file_column *to, const token *t, bool is_utf8, batch *b, size_t row) {
+    if (t->type == TOKEN_NULL || to->use != COLUMN_READ) return;
+    kind k = to->field.kind;
+    value_shape shape;
+    if (!is_utf8 && !utf8_is_valid(t->text))
+        batch_reject(b, row, to->name, "'%s' " ENCODING_ADVICE, text_excerpt(t->text).text);
+    else if (to->guessed && infer_shape(&file->notation, t, &shape) && !(shape.kinds & KIND_BIT(k)))
+        batch_reject(b, row, to->name, "'%s' is unlike the %s values of the first rows; give its type in columns",
+                     text_excerpt(t->text).text, kind_names[k]);
+    else if (notation_parse(&file->notation, t, &b->columns[to->field.slot], row))
+        return;
+    else
+        batch_reject(b, row, to->name, "'%s' is not a valid %s; %s", text_excerpt(t->text).text, kind_names[k],
+                     notation_advice(t->text, k));
+    column_set_bytes(&b->columns[to->raw_slot], row, t->text);
+}
+
+// A row that cannot be told into columns goes to the rejects file whole, in its first column.
+static void keep_whole_row(const file_source *file, batch *b, size_t row) {
+    slice text = file->records.record.text;
+    for (size_t i = 0; text.size && i < file->column_count; i++) {
+        const file_column *c = &file->columns[i];
+        if (c->use == COLUMN_READ && c->field.slot == 0)
+            column_set_bytes(&b->columns[c->raw_slot], row, text);
+    }
+}
+
+static void store_by_key(file_source *file, batch *b, size_t row) {
+    const record *r = &file->records.record;
+    size_t next = 0;
+    for (size_t i = 0; i < r->count; i++) {
+ const token *t = &r->tokens[i];
+        file_column *to = find_column(file, t->key, &next);
+        if (to && to->last_line != file->records.line) {
+            to->last_line = file->records.line;
+            store(file, to, t, file->records.format == FORMAT_JSONL, b, row);
+        } else if (to || t->type != TOKEN_NULL) {
+            batch_reject(b, row, NULL, "the key '%s' %s", text_excerpt(t->key).text,
+                         to ? "comes twice" : "is not in the first rows; add it to columns");
+            keep_whole_row(file, b, row);
+        }
+    }
+}
+
+static void store_by_place(file_source *file, batch *b, size_t row) {
+    const record *r = &file->records.record;
+    if (!has_right_width(file)) {
+        batch_reject(b, row, NULL, "'%s' has %zu value%s, not %zu; check the separator and the quotes",
+                     text_excerpt(r->text).text, r->count, r->count == 1 ? "" : "s", file->column_count);
+        keep_whole_row(file, b, row);
+        return;
+    }
+    if (has_no_value(r) && file->blank_rows++ == 0) file->first_blank_line = file->records.line;
+    bool is_utf8 = utf8_is_valid(r->text);
+    for (size_t i = 0; i < MIN(r->count, file->column_count); i++)
+        store(file, &file->columns[i], &r->tokens[i], is_utf8, b, row);
+}
+
+static void store_record(file_source *file, batch *b, size_t row) {
+    const record *r = &file->records.record;
+    if (r->fault) {
+        if (utf8_is_valid(r->text))
+            batch_reject(b, row, NULL, "%s", r->fault);
+        else
+            batch_reject(b, row, NULL, "the line " ENCODING_ADVICE);
+        keep_whole_row(file, b, row);
+    } else if (is_keyed(file)) {
+        store_by_key(file, b, row);
+    } else {
+        store_by_place(file, b, row);
+    }
+}
+
+static void add_places_to_reasons(const file_source *file, batch *b) {
+    for (size_t i = 0; i < b->rejection_count; i++) {
+        rejection *r = &b->rejections[i];
+        char *placed;
+        if (asprintf(&placed, "%s, %s %" PRId64 "%s %s", input_label(file->records.input),
+                     record_reader_unit(&file->records), file->lines[r->row],
+                     strncmp(r->reason, "column ", 7) == 0 ? "," : ":", r->reason) < 0)
+            memory_exhausted();
+        free(r->reason);
+        r->reason = placed;
+    }
+}
+
+// Starts as many rows as could fit, all NULL.
+static void start_rows(file_source *file, batch *b, size_t budget) {
+    batch_add_rows(b, budget / (sizeof(cell) * MAX(file->column_count, 1)) + 1, 0);
+    file->lines = memory_resize(file->lines, b->rows, sizeof *file->lines);
+    for (size_t i = 0; i < file->column_count; i++) {
+        const file_column *c = &file->columns[i];
+        if (c->use != COLUMN_READ) continue;
+        memset(batch_start_column(b, &c->field)->nulls, true, b->rows);
+        memset(batch_start_column(b, &(field){.slot = c->raw_slot, .kind = KIND_TEXT})->nulls, true, b->rows);
+    }
+}
+
+// Counted from the batch, not the file: 1e100000 is a long decimal.
+static size_t size_of_rows(const file_source *file, const batch *b, size_t rows) {
+    size_t size = rows * file->column_count * sizeof(cell);
+    for (const file_column *c = file->columns; c < file->columns + file->column_count; c++)
+        if (c->use == COLUMN_READ) size += b->columns[c->field.slot].bytes.size + b->columns[c->raw_slot].bytes.size;
+    return size;
+}
+
+static bool read_batch(source *self, batch *b, size_t budget, failure *why) {
+    file_source *file = (file_source *)self;
+    record *r = &file->records.record;
+    start_rows(file, b, budget);
+    size_t rows = 0;
+    while (rows < b->rows && (rows == 0 || size_of_rows(file, b, rows) <= budget)) {
+        bool found;
+        if (!record_reader_next(&file->records, &found, why)) return false;
+        if (!found) break;
+        notation_tidy(&file->notation, r);
+        if (!is_row(file)) continue;
+        file->lines[rows] = file->records.line;
+        store_record(file, b, rows++);
+    }
+    batch_truncate(b, rows);
+    for (size_t i = 0; i < file->check_count; i++)
+        if (!file->checks[i]->run(file->checks[i], b, why)) return false;
+    add_places_to_reasons(file, b);
+    return true;
+}
+
+file_source *file_source_new(input *in, file_format format, size_t max_row_bytes) {
+    file_source *file = memory_zeroed(1, sizeof *file);
+    file->source.read = read_batch;
+    file->columns = memory_zeroed(1, sizeof *file->columns); // so that even none have an address
+    file->records = (record_reader){.input = in, .format = format, .max_row_bytes = max_row_bytes};
+    return file;
+}
+
+void file_source_clear_columns(file_source *file) {
+    while (file->column_count) free(file->columns[--file->column_count].name);
+}
+
+void file_source_free(file_source *file) {
+    file_source_clear_columns(file);
+    record_reader_free(&file->records);
+    notation_free(&file->notation);
+    free(file->columns);
+    free(file->lines);
+    free(file);
+}

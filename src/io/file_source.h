@@ -1,0 +1,44 @@
+// Turns the records of a file into batches, or looks through them to learn their columns.
+#pragma once
+
+#include "format/inference.h"
+#include "io/record_reader.h"
+
+// A place in a CSV row, or a key of the other formats.
+typedef struct {
+    char *name;
+    enum {
+        COLUMN_READ,
+        COLUMN_IGNORED,
+        COLUMN_UNNAMED, // a separator too many, with nothing after it
+    } use;
+    field field;       // has no name of its own
+    size_t raw_slot;   // takes the text of a value that is refused, for the rejects file
+    bool guessed;      // its kind was told from the first rows alone
+    evidence evidence; // what a survey found
+    int64_t last_line; // that gave it a value
+} file_column;
+
+typedef struct {
+    source source;
+    record_reader records;
+    notation notation;
+    file_column *columns;
+    size_t column_count;
+    stage **checks; // borrowed; they run here, where a row's line is still known
+    size_t check_count;
+    bool skip_blank_rows;
+
+    int64_t blank_rows, first_blank_line; // rows with no value that were kept
+    int64_t *lines;                       // of the batch's rows
+} file_source;
+
+// Takes over the input. The caller then adds columns, sets the notation and starts the records.
+file_source *file_source_new(input *in, file_format format, size_t max_row_bytes);
+void file_source_free(file_source *file);
+void file_source_clear_columns(file_source *file);
+file_column *file_source_add_column(file_source *file, slice name);
+
+// Gathers the evidence of the columns that are read, and adds a column for each new key. When the records are
+// being kept, it stops after `sample_bytes`. *complete says whether it saw every row.
+bool file_source_survey(file_source *file, size_t sample_bytes, bool *complete, failure *why);

@@ -1,0 +1,106 @@
+local lfs = require "lfs"
+local process = require "support.process"
+local workspace = require "support.workspace"
+
+local ROWS = "n,text\n" .. ("1," .. ("x"):rep(100) .. "\n"):rep(5000)
+
+local function folder_with_rows()
+  local folder = workspace.new()
+  folder:write("in.csv", ROWS)
+  folder:write(
+    "copy.lua",
+    [[local tdetl = require "tdetl"
+      tdetl.transfer { from = tdetl.file(os.getenv "FROM" or "in.csv", { format = "csv" }),
+        to = tdetl.file(os.getenv "TO" or "out.csv", { format = "csv" }) }]]
+  )
+  return folder
+end
+
+-- Runs a bash script in which `copy` runs the recipe.
+local function shell(folder, script)
+  return folder:run({ "-c", 'copy() { "$TDETL" copy.lua; }; ' .. script }, {
+    program = "bash",
+    env = { TDETL = os.getenv "TDETL" },
+  })
+end
+
+describe("a file as a sink", function()
+  it("writes what spreadsheets open correctly", function()
+    local folder = workspace.new()
+    folder:write(
+      "in.csv",
+      "=name,code,id,price,at\n@x,007,1234567890123456,-1.50,2024-01-31T10:00:00\na;=1,12,1,2.00,\n"
+    )
+    local result = folder:run_recipe [[
+      local tdetl = require "tdetl"
+      local from = tdetl.file "in.csv"
+      tdetl.transfer { from = from, to = tdetl.file("a.csv", { spreadsheet = true }) }
+      local german = { spreadsheet = true, separator = ";", decimal_mark = "," }
+      tdetl.transfer { from = from, to = tdetl.file("b.csv", german) }
+      tdetl.transfer { from = tdetl.file("b.csv", { spreadsheet = true, decimal_mark = "," }), to = tdetl.file "c.csv" }
+    ]]
+    assert.equal(0, result.code, result.stderr)
+    assert.equal(
+      '\u{FEFF}"\'=name",code,id,price,at\r\n'
+        .. '"\'@x","\'007",\'1234567890123456,-1.50,2024-01-31 10:00:00\r\n'
+        .. '"a;=1",12,1,2.00,\r\n',
+      folder:read "a.csv"
+    )
+    assert.matches(";%-1,50;", folder:read "b.csv")
+    assert.equal(folder:read "in.csv", folder:read "c.csv")
+  end)
+
+  it("keeps the old file through kill -9, and the next run clears the draft", function()
+    local folder = folder_with_rows()
+    folder:write("out.csv", "old\n")
+    process.output { "mkfifo", folder:path "pipe" }
+    local child = folder:start({ "copy.lua" }, { env = { FROM = "pipe" } })
+    local pipe <close> = assert(io.open(folder:path "pipe", "w"))
+    pipe:write(ROWS:rep(10)):flush()
+    process.wait_until(function()
+      return folder:files()[1]:find "^%.out%.csv"
+    end)
+    child:signal "sigkill"
+    child:wait()
+    assert.equal("old\n", folder:read "out.csv")
+    assert.equal(0, folder:run({ "copy.lua" }).code)
+    assert.same({ "copy.lua", "in.csv", "out.csv", "pipe" }, folder:files())
+    assert.is_true(ROWS == folder:read "out.csv")
+  end)
+
+  it("fails with the cause when there is no room or no reader", function()
+    local folder = folder_with_rows()
+    folder:write("out.csv", "old\n")
+    local result = shell(
+      folder,
+      "(ulimit -f 100; copy); echo $?; TO=/dev/full copy; echo $?; TO=- copy | head -n 1; echo ${PIPESTATUS[0]}"
+    )
+    assert.equal("1\n1\nn,text\n1\n", result.stdout)
+    assert.matches("out.csv: File too large.*/dev/full: No space left.*standard output: Broken pipe", result.stderr)
+    assert.equal("old\n", folder:read "out.csv")
+    assert.same({ "copy.lua", "in.csv", "out.csv" }, folder:files())
+  end)
+
+  it("follows the umask, and keeps permissions, links and a redirection's earlier lines", function()
+    local folder = folder_with_rows()
+    local result = shell(
+      folder,
+      [[set -e; umask 027; TO=new.csv copy
+        touch out.csv; chmod 604 out.csv; copy
+        mkdir sub; ln -s later.csv sub/link.csv; TO=sub/link.csv copy
+        echo first >log; TO=/dev/stdout copy >>log]]
+    )
+    assert.equal(0, result.code, result.stderr)
+    assert.equal("rw-r-----", lfs.attributes(folder:path "new.csv", "permissions"))
+    assert.equal("rw----r--", lfs.attributes(folder:path "out.csv", "permissions"))
+    assert.is_true(ROWS == folder:read "sub/later.csv")
+    assert.is_true("first\n" .. ROWS == folder:read "log")
+  end)
+
+  it("refuses options that are for reading", function()
+    local code = 'tdetl.transfer { from = tdetl.file "in.csv", to = tdetl.file("o.csv", { encoding = "latin1" }) }'
+    local result = folder_with_rows():run { "-e", code }
+    assert.equal(2, result.code)
+    assert.matches("encoding is for reading", result.stderr)
+  end)
+end)
