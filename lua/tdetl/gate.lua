@@ -56,6 +56,17 @@ local function end_preview(step, reason)
   error(stop)
 end
 
+---Stands in for the result of a skipped write. The preview ends if the recipe reads more than the known fields.
+---@param known table
+---@return any
+function gate.unknown_result(known)
+  return setmetatable(known, {
+    __index = function()
+      end_preview({ kind = "a skipped step", where = errors.where() }, "the recipe needs the result of a skipped write")
+    end,
+  })
+end
+
 local function preview(step, body)
   if gate.preview_end then end_preview(step) end
   local after_a_skip = skipped_a_write

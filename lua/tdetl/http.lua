@@ -33,6 +33,8 @@ http.OPTIONS = {
 ---@field socket_timeout number
 ---@field proxy? string|tdetl.Secret
 ---@field ca_file? string
+---@field label? string in logs, in place of the URL
+---@field at_most_once? boolean it is sent again only when the server cannot have acted on it
 ---@field took_effect? fun(): boolean for a request that must not happen twice: asked after any failure
 
 ---@class tdetl.HttpReply
@@ -73,6 +75,18 @@ function http.label(url)
   return (url:gsub("[?#].*", ""):gsub("//[^/]*@", "//"))
 end
 
+---@param url string
+function http.check_url(url)
+  if not origin(url) then errors.usage("the URL must start with http:// or https://") end
+end
+
+---The start of a body, for a message.
+---@param body string
+---@return string
+function http.excerpt(body)
+  return display.excerpt(secret.mask(body), 300)
+end
+
 local function header_lines(headers)
   headers = lists.merge({ ["User-Agent"] = "tdetl/" .. native.version }, headers)
   return lists.map(lists.sorted_keys(headers), function(name)
@@ -109,6 +123,9 @@ local function send(request, url)
 end
 
 local REDIRECTS = lists.set { 301, 302, 307, 308 }
+-- The others may mean that a write was done.
+local UNTOUCHED = lists.set { 307, 308, 429 }
+local NOT_CONNECTED = lists.set { 5, 6, 7 } -- libcurl's codes for no proxy, no host and no connection
 
 ---Follows redirects within the same origin only, so that no other host is sent the credentials.
 local function send_following(request)
@@ -116,13 +133,13 @@ local function send_following(request)
   local reply, failure = send(request, url)
   for _ = 1, MOST_REDIRECTS do
     local location = reply and REDIRECTS[reply.status] and reply.headers.location
-    if not location then break end
+    if not location or (request.at_most_once and reply and not UNTOUCHED[reply.status]) then break end
     url = location:find("^/[^/]") and origin(url) .. location or location
     if origin(url) ~= origin(request.url) then
       errors.fail(
         "%s redirects to %s, another host; if you trust it, use that address",
-        http.label(request.url),
-        http.label(url)
+        request.label or http.label(request.url),
+        request.label and origin(url) or http.label(url)
       )
     end
     reply, failure = send(request, url)
@@ -142,14 +159,17 @@ end
 ---@param request tdetl.HttpRequest
 ---@return tdetl.HttpReply?
 function http.request(request)
-  if not origin(request.url) then errors.usage("the URL must start with http:// or https://") end
-  local label = (request.method or "GET") .. " " .. http.label(request.url)
+  http.check_url(request.url)
+  local label = (request.method or "GET") .. " " .. (request.label or http.label(request.url))
   for attempt = 0, math.huge do
     local reply, failure = send_following(request)
     log.debug("%s: %s", label, reply and reply.status or failure and failure.message)
     if reply and reply.status < 300 then return reply end
     if request.took_effect and request.took_effect() then return nil end
     local passing = reply and (reply.status == 429 or reply.status >= 500) or failure and failure.state == "retry"
+    if request.at_most_once then
+      passing = passing and (reply and UNTOUCHED[reply.status] or failure and NOT_CONNECTED[failure.code])
+    end
     local pause =
       math.max(math.random() * math.min(request.retry_wait * 2 ^ attempt, LONGEST_PAUSE), asked_pause(reply))
     if not passing or attempt >= request.retries or pause > request.retries * LONGEST_PAUSE or loop.interruption() then

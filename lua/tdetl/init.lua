@@ -5,27 +5,51 @@ local log = require "tdetl.log"
 local names = require "tdetl.names"
 local native = require "tdetl.native"
 local run = require "tdetl.run"
+local time = require "tdetl.value.time"
+
+---@class tdetl.Run
+---@field id string
+---@field start_time tdetl.Time
+---@field scheduled_time tdetl.Time the time for which a scheduler started the run, else its start
+---@field environment? string of connections.lua
+local this_run = setmetatable({}, {
+  __index = function(_, key)
+    local fields = {
+      id = run.id,
+      start_time = time.timestamp(run.started),
+      scheduled_time = time.timestamp(run.scheduled),
+      environment = run.environment or false,
+    }
+    return names.guard(fields, "tdetl.run")[key] or nil
+  end,
+})
 
 ---@class tdetl
 local tdetl = {
   odbc = require("tdetl.db.odbc").new,
   sqlite = require("tdetl.db.sqlite").new,
   treasure_data = require("tdetl.treasure_data").new,
+  connection = require("tdetl.connections").get,
   file = require("tdetl.file").new,
+  rows = require("tdetl.source.rows").new,
+  sink = require("tdetl.sink.callbacks").new,
 
   transfer = require("tdetl.transfer").run,
   each = flow.each,
   try = flow.try,
-  filters = names.guard({
-    add_time = require("tdetl.filter.add_time").new,
-  }, "tdetl.filters"),
+  http = require "tdetl.request",
+  shell = require("tdetl.shell").run,
+  filters = require "tdetl.filter",
 
+  params = require("tdetl.params").declare,
   secret = require("tdetl.secret").new,
   decimal = require("tdetl.value.decimal").new,
+  date = time.date,
+  timestamp = time.timestamp,
   null = native.null,
   json = { encode = json.encode, decode = json.decode, object = json.object },
   log = { debug = log.debug, info = log.info, warn = log.warn, error = log.error },
-  run = { id = run.id },
+  run = this_run,
   version = native.version,
 }
 

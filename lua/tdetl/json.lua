@@ -5,6 +5,7 @@ local lpeg = require "lpeg"
 local cjson = require "cjson"
 local decimal = require "tdetl.value.decimal"
 local native = require "tdetl.native"
+local secret = require "tdetl.secret"
 
 local json = {}
 
@@ -25,7 +26,8 @@ local function encode_string(text)
   return (cjson.encode(text):gsub("\\.", { ["\\/"] = "/" }))
 end
 
-local function encode(value, depth)
+local function encode(value, depth, reveals)
+  if reveals then value = secret.reveal(value) end
   if depth > DEEPEST then
     errors.fail("cannot write JSON that is nested more than %d deep, or holds itself", DEEPEST)
   end
@@ -37,12 +39,12 @@ local function encode(value, depth)
   end
   local class = getmetatable(value)
   if type(value) == "string" or (class and class.__tostring) then return encode_string(tostring(value)) end
-  if type(value) ~= "table" then errors.fail("JSON cannot hold a %s", type(value)) end
+  if type(value) ~= "table" and class ~= "row" then errors.fail("JSON cannot hold a %s", type(value)) end
   local keys, parts = lists.sorted_keys(value), {}
-  local is_list = #keys == #value and class ~= OBJECT
+  local is_list = class ~= OBJECT and class ~= "row" and #keys == #value
   for index, key in ipairs(keys) do
-    parts[index] = is_list and encode(value[index], depth + 1)
-      or encode_string(tostring(key)) .. ":" .. encode(value[key], depth + 1)
+    parts[index] = is_list and encode(value[index], depth + 1, reveals)
+      or encode_string(tostring(key)) .. ":" .. encode(value[key], depth + 1, reveals)
   end
   return (is_list and "[%s]" or "{%s}"):format(table.concat(parts, ","))
 end
@@ -54,13 +56,21 @@ function json.encode(value)
   return encode(value, 1)
 end
 
--- Numbers are passed through lua-cjson as strings behind a mark, and restored afterwards. Real strings that
--- start with a NUL get one more, so that none is taken for a number.
+---The same with the text of secrets in place of stars, for the body of a request.
+---@param value any
+---@return string
+function json.encode_revealing(value)
+  return encode(value, 1, true)
+end
+
+-- Numbers and empty objects are passed through lua-cjson as strings behind a mark, and restored afterwards.
+-- Real strings that start with a NUL get one more, so that none is taken for a mark.
 local P, R, S, Cs = lpeg.P, lpeg.R, lpeg.S, lpeg.Cs
 local digits = R "09" ^ 1
 local number = P "-" ^ -1 * (P "0" + digits) * ("." * digits) ^ -1 * (S "eE" * S "+-" ^ -1 * digits) ^ -1
 local quoted = '"' * (P "\\u0000" / "%0%0") ^ -1 * ((1 - S '"\\') ^ 1 + "\\" * P(1)) ^ 0 * '"'
-local mark_numbers = Cs((quoted + number / '"\\u0000%0"' + 1) ^ 0)
+local empty_object = "{" * S " \t\r\n" ^ 0 * "}"
+local mark_numbers = Cs((quoted + empty_object / '"\\u0000{}"' + number / '"\\u0000%0"' + 1) ^ 0)
 
 local function restore_number(text)
   local value = tonumber(text)
@@ -74,6 +84,7 @@ local function restore_number(text)
 end
 
 local function restore(value)
+  if value == "\0{}" then return json.object() end
   if type(value) == "string" and value:byte() == 0 then
     return value:byte(2) == 0 and value:sub(2) or restore_number(value:sub(2))
   end

@@ -114,4 +114,17 @@ function names.guard(api, label)
   })
 end
 
+---Guards a table that can be called too.
+---@generic T
+---@param api T
+---@param label string
+---@param call function
+---@return T
+function names.callable(api, label, call)
+  getmetatable(names.guard(api, label)).__call = function(_, ...)
+    return call(...)
+  end
+  return api
+end
+
 return names

@@ -1,4 +1,5 @@
 -- This run of a recipe, and the names that mark what it creates.
+local errors = require "tdetl.errors"
 local native = require "tdetl.native"
 local uv = require "luv"
 
@@ -20,7 +21,35 @@ local function random_hex(size)
   return run.hex(assert(uv.random(size, 0)) --[[@as string]])
 end
 
-run.started = os.time()
+---The clock that recipes see, in Unix seconds. A test fixes it.
+---@return number
+function run.now()
+  local seconds, microseconds = uv.gettimeofday()
+  return tonumber(("%d.%06d"):format(seconds, microseconds)) --[[@as number]]
+end
+
+run.started = math.floor(run.now())
+run.scheduled = run.started
+
+---The recipe's parameters as printable text, with secrets masked.
+---@type table<string, string>
+run.params = {}
+
+---The name of the environment in connections.lua, once one is chosen.
+---@type string?
+run.environment = nil
+
+---Takes the environment and the scheduled time from the command line and the variables.
+---@param environment? string
+function run.configure(environment)
+  run.environment = environment or (os.getenv "TDETL_ENV" or ""):match(".+")
+  local scheduled = (os.getenv "TDETL_SCHEDULED_TIME" or ""):match(".+")
+  if scheduled and (#scheduled > 11 or not scheduled:find("^%d+$")) then
+    errors.usage('TDETL_SCHEDULED_TIME must be Unix seconds, not "%s"', scheduled)
+  end
+  run.scheduled = scheduled and tonumber(scheduled) --[[@as integer]] or run.started
+end
+
 run.id = os.date("!%Y%m%d_%H%M%S_", run.started) .. random_hex(3)
 
 ---Stands for this boot of this machine and its process namespace: the place where our process ids mean something.

@@ -73,6 +73,15 @@ function secret.mask(text)
   return text
 end
 
+---A text that is known already, made a secret.
+---@param text string
+---@return tdetl.Secret
+function secret.of(text)
+  return new(function()
+    return secret.protect(text)
+  end)
+end
+
 local function read_variable(name)
   local value, path = os.getenv(name), os.getenv(name .. "_FILE")
   if value and value ~= "" then return value end

@@ -35,4 +35,5 @@ static int get(lua_State *L) {
 void bind_batches(lua_State *L) {
     static const luaL_Reg methods[] = {{"size", size}, {"is_kept", is_kept}, {"get", get}, {NULL, NULL}};
     define_class(L, BATCH_CLASS, methods);
+    bind_rows(L);
 }

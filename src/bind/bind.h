@@ -14,6 +14,8 @@
 void bind_system(lua_State *L);
 void bind_tasks(lua_State *L);
 void bind_values(lua_State *L);
+void bind_decimals(lua_State *L);
+void bind_rows(lua_State *L);
 void bind_database(lua_State *L);
 void bind_filters(lua_State *L);
 void bind_writers(lua_State *L);
@@ -81,3 +83,6 @@ void push_typed_value(lua_State *L, const column *c, size_t row);
 void read_value_list(lua_State *L, int index, batch *values);
 // Sets a row from a Lua value. False when that is not a value of the column's kind.
 bool set_from_lua(lua_State *L, int index, column *c, size_t row);
+void push_decimal(lua_State *L, slice canonical);
+// The text of a decimal, valid while it is on the stack. Empty for any other value.
+slice decimal_text_at(lua_State *L, int index);

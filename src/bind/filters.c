@@ -2,8 +2,11 @@
 #include "bind/bind.h"
 #include "core/memory.h"
 #include "filter/add_time.h"
+#include "filter/check.h"
 #include "filter/convert.h"
+#include "filter/hash.h"
 #include "filter/rejects.h"
+#include "filter/rewrite.h"
 
 static int new_convert(lua_State *L) {
     void **handle = new_handle(L, STAGE_CLASS);
@@ -33,6 +36,77 @@ static int new_convert(lua_State *L) {
         .no_nul = option_flag(L, 1, "no_nul"),
         .no_leap_second = option_flag(L, 1, "no_leap_second"),
     });
+    return 1;
+}
+
+// The option "values" as a column of the type of the option `like`. The library has checked that they fit.
+static column option_values(lua_State *L, const char *like, size_t *count) {
+    column values = {0};
+    lua_getfield(L, 1, like);
+    int type = lua_gettop(L);
+    lua_getfield(L, 1, "values");
+    *count = lua_rawlen(L, -1);
+    column_reset(&values, (kind)option_choice(L, type, "kind", kind_names),
+                 (int)option_integer(L, type, "scale", 0), *count);
+    for (size_t row = 0; row < *count; row++) {
+        lua_rawgeti(L, -1, (lua_Integer)row + 1);
+        if (!set_from_lua(L, -1, &values, row)) values.nulls[row] = true;
+        lua_pop(L, 1);
+    }
+    lua_pop(L, 2);
+    return values;
+}
+
+static int new_copy(lua_State *L) {
+    void **handle = new_handle(L, STAGE_CLASS);
+    *handle = copy_stage_new(option_field(L, 1, "from"), option_field(L, 1, "to"));
+    return 1;
+}
+
+static int new_fill(lua_State *L) {
+    void **handle = new_handle(L, STAGE_CLASS);
+    column value = option_values(L, "to", &(size_t){0});
+    field to = option_field(L, 1, "to");
+    *handle = option_flag(L, 1, "from") ? fill_stage_new(option_field(L, 1, "from"), to, value)
+                                        : constant_stage_new(to, value);
+    return 1;
+}
+
+static int new_trim(lua_State *L) {
+    void **handle = new_handle(L, STAGE_CLASS);
+    *handle = trim_stage_new(option_field(L, 1, "from"), option_field(L, 1, "to"),
+                             option_flag(L, 1, "empty_as_null"));
+    return 1;
+}
+
+static int new_hash(lua_State *L) {
+    void **handle = new_handle(L, STAGE_CLASS);
+    *handle = hash_stage_new(option_field(L, 1, "from"), option_field(L, 1, "to"), option_bytes(L, 1, "key"));
+    return 1;
+}
+
+static int new_check(lua_State *L) {
+    static const char *const rules[] = {"not_null", "min", "max", "allowed", NULL};
+    void **handle = new_handle(L, STAGE_CLASS);
+    check_settings settings = {.rule = (check_rule)option_choice(L, 1, "rule", rules)};
+    settings.complaint = option_copy(L, 1, "complaint");
+    settings.field = option_field(L, 1, "column");
+    settings.values = option_values(L, "column", &settings.value_count);
+    *handle = check_stage_new(settings);
+    return 1;
+}
+
+// Tries a conversion within the first slot on one value, and returns why it is refused.
+static int find_objection(lua_State *L) {
+    static batch trial; // a Lua error may leave at any push
+    if (!trial.columns) batch_init(&trial, 1);
+    const stage *conversion_stage = check_handle(L, 1, STAGE_CLASS);
+    batch_clear(&trial);
+    batch_add_rows(&trial, 1, 0);
+    column_reset(trial.columns, (kind)luaL_checkoption(L, 2, NULL, kind_names), 0, 1);
+    luaL_argcheck(L, set_from_lua(L, 3, trial.columns, 0), 3, "not of that kind");
+    convert_enforce(conversion_stage, &trial, 0);
+    lua_pushstring(L, trial.rejection_count ? trial.rejections[0].reason : NULL);
     return 1;
 }
 
@@ -84,10 +158,18 @@ static int stage_close(lua_State *L) {
 
 void bind_filters(lua_State *L) {
     static const luaL_Reg methods[] = {{"close", stage_close}, {"__gc", stage_close}, {NULL, NULL}};
-    static const luaL_Reg functions[] = {
-        {"convert", new_convert},           {"add_time", new_add_time},
-        {"reject_limit", new_reject_limit}, {"reject_reason", new_reject_reason},
-        {"host_stage", new_host_stage},     {NULL, NULL}};
+    static const luaL_Reg functions[] = {{"convert", new_convert},
+                                         {"add_time", new_add_time},
+                                         {"reject_limit", new_reject_limit},
+                                         {"reject_reason", new_reject_reason},
+                                         {"host_stage", new_host_stage},
+                                         {"copy_column", new_copy},
+                                         {"fill", new_fill},
+                                         {"trim", new_trim},
+                                         {"hash", new_hash},
+                                         {"check", new_check},
+                                         {"objection", find_objection},
+                                         {NULL, NULL}};
     define_class(L, STAGE_CLASS, methods);
     luaL_setfuncs(L, functions, 0);
 }

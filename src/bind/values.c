@@ -5,8 +5,10 @@
 #include "core/memory.h"
 #include "core/number.h"
 #include "core/text.h"
+#include "format/gzip.h"
 
-#define DECIMAL_CLASS "tdetl.decimal"
+// The address of this is the registry's key of the decimals' metatable, which is quicker to find than a name.
+static const char decimal_class;
 
 // Only the main thread runs Lua, and a Lua error may leave at any push, so the scratch space is static.
 static buffer scratch;
@@ -27,12 +29,33 @@ static void push_text(lua_State *L, const column *c, size_t row, moment_style st
     }
 }
 
+void push_decimal(lua_State *L, slice canonical) {
+    lua_createtable(L, 0, 2);
+    set_string(L, "kind", "decimal");
+    lua_pushlstring(L, canonical.data, canonical.size);
+    lua_setfield(L, -2, "text");
+    lua_rawgetp(L, LUA_REGISTRYINDEX, &decimal_class);
+    lua_setmetatable(L, -2);
+}
+
+slice decimal_text_at(lua_State *L, int index) {
+    slice none = {NULL, 0};
+    if (!lua_getmetatable(L, index)) return none;
+    lua_rawgetp(L, LUA_REGISTRYINDEX, &decimal_class);
+    bool is_decimal = lua_rawequal(L, -1, -2);
+    lua_pop(L, 2);
+    return is_decimal ? option_bytes(L, index, "text") : none;
+}
+
 static void push_table(lua_State *L, const column *c, size_t row) {
+    if (c->kind == KIND_DECIMAL) {
+        push_decimal(L, column_bytes(c, row));
+        return;
+    }
     lua_createtable(L, 0, 2);
     set_string(L, "kind", kind_names[c->kind]);
     push_text(L, c, row, STYLE_SQL);
     lua_setfield(L, -2, "text");
-    if (c->kind == KIND_DECIMAL) luaL_setmetatable(L, DECIMAL_CLASS);
 }
 
 void push_value(lua_State *L, const column *c, size_t row) {
@@ -100,6 +123,24 @@ static bool set_from_number(lua_State *L, int index, column *c, size_t row) {
     return c->kind == KIND_DECIMAL && column_parse(c, row, (slice){text, (size_t)(end - text)});
 }
 
+// Any other table is not a value, even if it has a field called "text".
+static bool set_from_table(lua_State *L, int index, column *c, size_t row) {
+    slice decimal = decimal_text_at(L, index);
+    if (decimal.size && c->kind == KIND_FLOAT) {
+        c->nulls[row] = false;
+        return decimal_to_double(decimal, &c->cells[row].real);
+    }
+    if (decimal.size && c->kind == KIND_INTEGER && decimal_is_finite(decimal)) {
+        const char *point = memchr(decimal.data, '.', decimal.size);
+        if (point && !decimal_split(decimal).fraction.size) decimal.size = (size_t)(point - decimal.data);
+    }
+    if (decimal.size) return column_parse(c, row, decimal);
+    slice text = option_bytes(L, index, "text"), kind_name = option_bytes(L, index, "kind");
+    for (const char *const *name = kind_names; text.data && kind_name.data && *name; name++)
+        if (strcmp(*name, kind_name.data) == 0) return column_parse(c, row, text);
+    return false;
+}
+
 bool set_from_lua(lua_State *L, int index, column *c, size_t row) {
     switch (lua_type(L, index)) {
     case LUA_TBOOLEAN:
@@ -110,10 +151,8 @@ bool set_from_lua(lua_State *L, int index, column *c, size_t row) {
     case LUA_TSTRING:
         return (c->kind != KIND_TEXT || utf8_is_valid(to_slice(L, index))) &&
                column_parse(c, row, to_slice(L, index));
-    case LUA_TTABLE: {
-        slice text = option_bytes(L, lua_absindex(L, index), "text");
-        return text.data && column_parse(c, row, text);
-    }
+    case LUA_TTABLE:
+        return set_from_table(L, lua_absindex(L, index), c, row);
     default:
         c->nulls[row] = true;
         return lua_isnil(L, index) || (lua_islightuserdata(L, index) && !lua_touserdata(L, index));
@@ -216,6 +255,25 @@ static int from_base64(lua_State *L) {
     return decoded;
 }
 
+static int to_gzip(lua_State *L) {
+    luaL_checkstring(L, 1);
+    failure why;
+    payload piece = {0};
+    buffer_append(&piece.plain, to_slice(L, 1).data, to_slice(L, 1).size);
+    bool packed = gzip_compress(&piece, -1, &why);
+    if (packed) {
+        gzip_member member = {0};
+        gzip_add(&member, &piece);
+        buffer_append(&scratch, gzip_header().data, gzip_header().size);
+        buffer_append(&scratch, piece.packed.data, piece.packed.size);
+        gzip_trailer(&member, buffer_reserve(&scratch, GZIP_TRAILER_SIZE));
+        scratch.size += GZIP_TRAILER_SIZE;
+    }
+    buffer_free(&piece.plain);
+    buffer_free(&piece.packed);
+    return packed ? push_scratch(L) : luaL_error(L, "%s", why.message);
+}
+
 void bind_values(lua_State *L) {
     static const luaL_Reg functions[] = {{"canonical", canonical},
                                          {"to_seconds", to_seconds},
@@ -227,9 +285,14 @@ void bind_values(lua_State *L) {
                                          {"calculate", calculate},
                                          {"to_base64", to_base64},
                                          {"from_base64", from_base64},
+                                         {"to_gzip", to_gzip},
                                          {NULL, NULL}};
     luaL_setfuncs(L, functions, 0);
-    luaL_newmetatable(L, DECIMAL_CLASS);
+    bind_decimals(L);
+    lua_newtable(L);
+    set_string(L, "__name", "decimal");
+    lua_pushvalue(L, -1);
+    lua_rawsetp(L, LUA_REGISTRYINDEX, &decimal_class);
     lua_setfield(L, -2, "decimal_class");
     lua_pushlightuserdata(L, NULL);
     lua_setfield(L, -2, "null");

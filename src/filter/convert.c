@@ -11,6 +11,11 @@
 // Each function below returns NULL, or the reason why the value cannot go.
 typedef const char *objection;
 
+// The objections that `round` overrules.
+static const char would_be_rounded[] = "would be rounded", would_lose_digits[] = "would lose digits",
+                  would_lose_fraction[] = "would lose part of its fraction",
+                  has_time_of_day[] = "has a time of day";
+
 typedef struct {
     stage stage;
     conversion conversion;
@@ -33,32 +38,68 @@ static slice decimal_text_of(converter *c, size_t row) {
     return buffer_from(&c->decimal, 0);
 }
 
-// Every number reaches every other kind of number through its exact decimal text.
-static objection to_number(converter *c, size_t row) {
+// Cuts the zeros that a decimal has beyond the fraction digits of its type.
+static void drop_spare_zeros(const conversion *rule, column *c, size_t row) {
+    if (c->kind != KIND_DECIMAL || rule->fraction_digits < 0) return;
+    slice text = column_bytes(c, row);
+    const char *point = memchr(text.data, '.', text.size);
+    if (!point) return;
+    size_t least = (size_t)(point - text.data) + 1 + (size_t)rule->fraction_digits;
+    while (text.size > least && text.data[text.size - 1] == '0') text.size--;
+    c->cells[row].span.size = text.size - (text.data[text.size - 1] == '.');
+}
+
+static objection to_float(converter *c, size_t row) {
+    static const int64_t fifteen_digits = 999999999999999;
+    const cell *value = &c->from->cells[row];
+    double real;
+    if (c->from->kind == KIND_FLOAT) {
+        real = value->real;
+    } else if (c->from->kind <= KIND_INTEGER && value->integer >= -fifteen_digits &&
+               value->integer <= fifteen_digits) {
+        real = (double)value->integer;
+    } else {
+        slice decimal = decimal_text_of(c, row);
+        if (!decimal.data) return "is not a number";
+        if (!(c->rule->round ? float_parse(decimal, &real) : decimal_to_double(decimal, &real)))
+            return float_parse(decimal, &real) ? would_lose_digits : "is out of range";
+    }
+    if (c->rule->round && c->rule->single && isfinite(real)) {
+        real = float_widen((float)real);
+        if (isinf(real)) return "is out of range";
+    }
+    column_set(c->to, row, (cell){.real = real});
+    return NULL;
+}
+
+// Every number reaches a boolean, an integer or a decimal through its exact decimal text.
+static objection to_exact_number(converter *c, size_t row) {
     column *to = c->to;
-    if (c->from->kind == KIND_TEXT && to->kind != KIND_FLOAT && !c->rule->round &&
+    if (c->from->kind == KIND_TEXT && to->kind != KIND_DECIMAL &&
         column_parse(to, row, column_bytes(c->from, row)))
         return NULL;
     slice decimal = decimal_text_of(c, row);
-    if (!decimal.data && to->kind == KIND_BOOLEAN)
-        return column_parse(to, row, column_bytes(c->from, row)) ? NULL : "is not a boolean";
-    if (!decimal.data) return "is not a number";
-    if (to->kind == KIND_FLOAT) {
-        to->nulls[row] = false;
-        double *real = &to->cells[row].real;
-        bool fits = c->rule->round ? float_parse(decimal, real) : decimal_to_double(decimal, real);
-        if (fits && c->rule->round && c->rule->single) *real = float_widen((float)*real);
-        return fits ? NULL : "would lose digits";
-    }
+    if (!decimal.data) return to->kind == KIND_BOOLEAN ? "is not a boolean" : "is not a number";
     int digits = to->kind == KIND_DECIMAL ? c->rule->fraction_digits : 0;
-    if (decimal_is_finite(decimal) && digits >= 0) {
-        if (!c->rule->round && decimal_split(decimal).fraction.size > (size_t)digits)
-            return "would be rounded";
+    if (decimal_is_finite(decimal) && digits >= 0 && decimal_split(decimal).fraction.size > (size_t)digits) {
+        if (!c->rule->round) return would_be_rounded;
         c->text.size = 0;
         decimal_round(decimal, digits, &c->text);
         decimal = buffer_from(&c->text, 0);
     }
-    return column_parse(to, row, decimal) ? NULL : "is out of range";
+    const char *point = to->kind == KIND_DECIMAL ? NULL : memchr(decimal.data, '.', decimal.size);
+    if (point) decimal.size = (size_t)(point - decimal.data); // only zeros follow it
+    if (!column_parse(to, row, decimal)) return "is out of range";
+    drop_spare_zeros(c->rule, to, row);
+    return NULL;
+}
+
+// A zone's clocks pass over some times, as when summer time starts.
+static objection from_wall_clock(const time_format *zone, moment *m) {
+    moment instant = time_format_from_local(zone, *m);
+    if (time_format_to_local(zone, instant).seconds != m->seconds) return "does not exist in the time zone";
+    *m = instant;
+    return NULL;
 }
 
 static objection to_bytes(converter *c, size_t row) {
@@ -74,8 +115,9 @@ static objection to_bytes(converter *c, size_t row) {
     } else if (kind_is_temporal(from->kind) && c->rule->use_pattern &&
                moment_is_finite(from->cells[row].moment)) {
         moment m = from->cells[row].moment;
-        time_format_write(c->rule->format,
-                          kind_is_zoned(from->kind) ? m : time_format_from_local(c->rule->format, m), out);
+        objection refusal = kind_is_zoned(from->kind) ? NULL : from_wall_clock(c->rule->format, &m);
+        if (refusal) return refusal;
+        time_format_write(c->rule->format, m, out);
     } else {
         column_format(from, row, c->rule->style, out);
     }
@@ -90,6 +132,7 @@ static uint32_t nanos_per_digit(int digits) {
 }
 
 static bool has_offset(slice text) {
+    if (text.size > 3 && memcmp(text.data + text.size - 3, " BC", 3) == 0) text.size -= 3;
     const char *clock = memchr(text.data, ':', text.size);
     for (const char *at = clock; at && at < text.data + text.size; at++)
         if (*at == '+' || *at == '-' || *at >= 'A') return true;
@@ -111,6 +154,17 @@ static objection moment_of(const converter *c, size_t row, moment *m, bool *inst
     return moment_parse(text, parsed, m) ? NULL : "is not an ISO 8601 date or time";
 }
 
+// Moves a finite time between UTC and the wall clock, if the target needs the other one.
+static objection change_zone(const conversion *rule, bool instant, moment *m) {
+    bool wants_instant = kind_is_zoned(rule->to.kind);
+    if (rule->to.kind == KIND_TIMETZ && !instant && (m->seconds < 0 || m->seconds > SECONDS_PER_DAY))
+        return "is not a time of day";
+    if (rule->format && !instant && wants_instant) return from_wall_clock(rule->format, m);
+    if (rule->format && instant && !wants_instant) *m = time_format_to_local(rule->format, *m);
+    if (!wants_instant) m->offset = 0;
+    return NULL;
+}
+
 static objection to_moment(converter *c, size_t row) {
     const conversion *rule = c->rule;
     kind target = c->to->kind;
@@ -119,13 +173,12 @@ static objection to_moment(converter *c, size_t row) {
     objection refusal = moment_of(c, row, &m, &instant);
     if (refusal) return refusal;
     if (moment_is_finite(m)) {
-        if (rule->format && instant && !kind_is_zoned(target)) m = time_format_to_local(rule->format, m);
-        if (rule->format && !instant && kind_is_zoned(target)) m = time_format_from_local(rule->format, m);
-        if (!kind_is_zoned(target)) m.offset = 0;
+        refusal = change_zone(rule, instant, &m);
+        if (refusal) return refusal;
         int64_t midnight = floor_divide(m.seconds, SECONDS_PER_DAY) * SECONDS_PER_DAY;
-        if (target == KIND_TIME && instant) m.seconds -= midnight;
-        if (target == KIND_DATE && !rule->round && (m.seconds != midnight || m.nanos))
-            return "has a time of day";
+        if ((target == KIND_TIME && instant) || (target == KIND_TIMETZ && rule->use_pattern))
+            m.seconds -= midnight;
+        if (target == KIND_DATE && !rule->round && (m.seconds != midnight || m.nanos)) return has_time_of_day;
         if (target == KIND_DATE) m = (moment){.seconds = midnight};
         if (rule->round && rule->fraction_digits >= 0)
             m.nanos -= m.nanos % nanos_per_digit(rule->fraction_digits);
@@ -141,7 +194,7 @@ static objection check_special(const conversion *rule, bool nan) {
 static objection check_float(const conversion *rule, double value) {
     if (!isfinite(value)) return check_special(rule, isnan(value));
     if (!rule->single || (float)value == value || float_widen((float)value) == value) return NULL;
-    return "would lose digits";
+    return would_lose_digits;
 }
 
 static objection check_decimal(const conversion *rule, slice value) {
@@ -150,13 +203,14 @@ static objection check_decimal(const conversion *rule, slice value) {
     if (rule->whole_digits >= 0 && parts.whole.size > (size_t)rule->whole_digits) return "is out of range";
     if (rule->least == 0 && parts.negative) return "is out of range";
     return rule->fraction_digits >= 0 && parts.fraction.size > (size_t)rule->fraction_digits
-               ? "would be rounded"
+               ? would_be_rounded
                : NULL;
 }
 
 static bool exceeds(slice text, uint32_t highest_character) {
-    // The first byte of a character tells its size class: above U+00FF, or above U+FFFF.
+    // The first byte of a character tells its size class: above U+007F, U+00FF or U+FFFF.
     unsigned char first_refused = highest_character <= 0xFF ? 0xC4 : 0xF0;
+    if (highest_character <= 0x7F) first_refused = 0x80;
     for (size_t i = 0; i < text.size; i++)
         if ((unsigned char)text.data[i] >= first_refused) return true;
     return false;
@@ -180,7 +234,7 @@ static objection check_moment(const conversion *rule, moment value) {
     if (rule->no_leap_second && value.nanos >= NANOS_PER_SECOND)
         return "is a leap second, which cannot be stored";
     if (rule->fraction_digits >= 0 && value.nanos % nanos_per_digit(rule->fraction_digits))
-        return "would lose part of its fraction";
+        return would_lose_fraction;
     return NULL;
 }
 
@@ -208,10 +262,33 @@ static objection convert_value(converter *c, size_t row) {
     if (c->to == c->from) return check(c->rule, c->to, row);
     objection refusal;
     if (kind_is_numeric(c->to->kind))
-        refusal = to_number(c, row);
+        refusal = c->to->kind == KIND_FLOAT ? to_float(c, row) : to_exact_number(c, row);
     else
         refusal = kind_is_temporal(c->to->kind) ? to_moment(c, row) : to_bytes(c, row);
     return refusal ? refusal : check(c->rule, c->to, row);
+}
+
+static const char *advice_on(objection refusal) {
+    bool may_round = refusal == would_be_rounded || refusal == would_lose_digits ||
+                     refusal == would_lose_fraction || refusal == has_time_of_day;
+    return may_round ? "; a cast with round = true accepts that" : "";
+}
+
+static void reject(const conversion *rule, batch *b, size_t row, objection refusal, const char *advice) {
+    buffer text = {0};
+    column_format(&b->columns[rule->from.slot], row, STYLE_ISO, &text);
+    batch_reject(b, row, rule->from.name, "'%s' %s (the target is %s)%s",
+                 text_excerpt(buffer_from(&text, 0)).text, refusal, rule->label, advice);
+    buffer_free(&text);
+}
+
+void convert_enforce(const stage *self, batch *b, size_t row) {
+    const conversion *rule = &((const convert_stage *)self)->conversion;
+    column *c = &b->columns[rule->to.slot];
+    if (c->nulls[row]) return;
+    drop_spare_zeros(rule, c, row);
+    objection refusal = check(rule, c, row);
+    if (refusal) reject(rule, b, row, refusal, "");
 }
 
 static bool convert(stage *self, batch *b, failure *why) {
@@ -226,11 +303,7 @@ static bool convert(stage *self, batch *b, failure *why) {
             continue;
         }
         objection refusal = convert_value(&c, row);
-        if (!refusal) continue;
-        c.text.size = 0;
-        column_format(c.from, row, STYLE_ISO, &c.text);
-        batch_reject(b, row, rule->from.name, "'%s' %s (the target is %s)",
-                     text_excerpt(buffer_from(&c.text, 0)).text, refusal, rule->label);
+        if (refusal) reject(rule, b, row, refusal, advice_on(refusal));
     }
     buffer_free(&c.text);
     buffer_free(&c.decimal);

@@ -27,3 +27,5 @@ typedef struct {
 
 // Takes over the names, the label and the format.
 stage *convert_stage_new(conversion settings);
+// Holds one value, which was just written to the stage's `to` slot, to the limits. Rejects its row otherwise.
+void convert_enforce(const stage *self, batch *b, size_t row);

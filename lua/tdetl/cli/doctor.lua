@@ -1,11 +1,19 @@
 -- tdetl doctor: what this machine can connect to, and how to mend what it cannot.
+local Database = require "tdetl.db.database"
+local Session = require "tdetl.db.session"
+local TreasureData = require "tdetl.treasure_data"
 local account = require "tdetl.treasure_data.account"
+local connections = require "tdetl.connections"
 local display = require "tdetl.display"
+local errors = require "tdetl.errors"
+local gate = require "tdetl.gate"
 local json = require "tdetl.json"
 local lists = require "tdetl.lists"
 local log = require "tdetl.log"
 local names = require "tdetl.names"
 local native = require "tdetl.native"
+local project = require "tdetl.project"
+local secret = require "tdetl.secret"
 local uv = require "luv"
 
 local doctor = {}
@@ -43,6 +51,38 @@ local function check_library(library)
   return stage == "open" and ("its library does not load (%s); install what it lacks"):format(problem) or nil
 end
 
+-- Somebody is waiting for the answer, unlike in a nightly run.
+local PATIENCE = 10
+
+---For each class of connection, a function that raises unless it can log in.
+---@type table<table, fun(connection: any)>
+doctor.probes = {
+  [Database] = function(database)
+    local timeout = database.settings.connect_timeout
+    database.settings.connect_timeout = timeout > 0 and math.min(timeout, PATIENCE) or PATIENCE
+    Session.open(database, "read"):close()
+  end,
+  [TreasureData] = function(connection)
+    connection.settings.retries = 0
+    connection:get_api():call("GET", "database/list", {})
+  end,
+}
+
+---Tries each connection of the chosen environment.
+local function try_connections()
+  if not connections.find() then return nil end
+  gate.mode = "preview" -- so that no SQLite file is created
+  local environment = connections.load()
+  local entries = lists.map(lists.sorted_keys(environment.entries), function(name)
+    local probe = doctor.probes[getmetatable(environment.entries[name])]
+    if not probe then return nil end
+    local ok, err = pcall(probe, environment.entries[name])
+    if not ok and errors.from(err).interrupted then error(err, 0) end
+    return { name = name, problem = not ok and secret.mask(errors.from(err).message) or nil }
+  end)
+  return { path = environment.path, environment = environment.name, entries = entries }
+end
+
 local function examine()
   local drivers = lists.map(native.odbc_entries "drivers", function(entry)
     return { name = entry.name, library = entry.detail, problem = check_library(entry.detail) }
@@ -71,20 +111,25 @@ local function examine()
     data_sources = sources,
     missing_drivers = missing,
     treasure_data = treasure_data,
+    connections = try_connections(),
+    recipe_library = project.shipped("lib", "recipes/lib"),
+    annotations = project.shipped("lua", "lua"),
   }
 end
 
 local function section(title, items, when_empty, cells)
-  log.result("\n%s\n%s", title, #items > 0 and display.table(lists.map(items, cells), "  ", 200) or "  " .. when_empty)
+  log.result("\n%s\n%s", title, #items > 0 and display.table(lists.map(items, cells), "  ", 600) or "  " .. when_empty)
 end
 
 ---@param arguments table
 ---@return integer exit_code
 function doctor.run(arguments)
   local found = examine()
+  local tried = found.connections
+  local exit_code = tried and lists.pluck(tried.entries, "problem")[1] and errors.FAILED or 0
   if arguments.json then
     io.stdout:write(json.encode(found), "\n")
-    return 0
+    return exit_code
   end
   log.result("tdetl %s, %s, gzip by %s, SQLite built in", found.version, _VERSION, found.compressor)
   section("ODBC drivers", found.drivers, "none", function(driver)
@@ -107,7 +152,17 @@ function doctor.run(arguments)
     td.endpoint,
     td.has_key and "with an API key" or "no API key; export TD_API_KEY, or put it in " .. td.config_path
   )
-  return 0
+  log.result("\nRecipe library\n  %s", found.recipe_library or "not found beside the program")
+  log.result(
+    "\nAnnotations, for workspace.library in an editor\n  %s",
+    found.annotations or "not found beside the program"
+  )
+  if tried then
+    section(("Connections of %s in %s"):format(tried.environment, tried.path), tried.entries, "none", function(entry)
+      return { entry.name, entry.problem or "ok" }
+    end)
+  end
+  return exit_code
 end
 
 return doctor

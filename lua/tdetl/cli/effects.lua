@@ -32,6 +32,24 @@ local function first_argument(value)
   return type(value) == "string" and value or nil
 end
 
+---Stands in for `print`.
+function effects.print(...)
+  local texts = table.pack(...)
+  for index = 1, texts.n do
+    texts[index] = tostring(texts[index])
+  end
+  log.result(table.concat(texts, "\t"))
+end
+
+---Stands in for `os.exit`. Leaving through the loop lets open work be undone, and keeps a failed step from ending
+---in exit 0.
+function effects.leave(code)
+  local exit = errors.new(code == false and 1 or math.tointeger(code) or 0, "the recipe called os.exit")
+  exit.interrupted = true
+  effects.exit = effects.exit or exit
+  error(exit)
+end
+
 function effects.install()
   local open, output = io.open, io.output
   local function discard()
@@ -56,22 +74,7 @@ function effects.install()
     return output(discard())
   end)
   if log.results_reserved then output(io.stderr) end
-
-  function print(...)
-    local texts = table.pack(...)
-    for index = 1, texts.n do
-      texts[index] = tostring(texts[index])
-    end
-    log.result(table.concat(texts, "\t"))
-  end
-
-  -- Leaving through the loop lets open work be undone, and keeps a failed step from ending in exit 0.
-  function os.exit(code) ---@diagnostic disable-line: duplicate-set-field
-    local exit = errors.new(code == false and 1 or math.tointeger(code) or 0, "the recipe called os.exit")
-    exit.interrupted = true
-    effects.exit = effects.exit or exit
-    error(exit)
-  end
+  print, os.exit = effects.print, effects.leave
 end
 
 return effects

@@ -7,6 +7,7 @@ local log = require "tdetl.log"
 local loop = require "tdetl.loop"
 local names = require "tdetl.names"
 local native = require "tdetl.native"
+local run = require "tdetl.run"
 local uv = require "luv"
 
 local cli = {}
@@ -15,26 +16,29 @@ local cli = {}
 ---@field name string
 ---@field summary string
 ---@field define? fun(parser: table) adds its arguments and options
----@field run fun(arguments: table): integer
+---@field passes_on? boolean another program parses its arguments, which it gets as `words`
+---@field run fun(arguments: table, parser: table?): integer
 
-local function define_recipe(parser)
-  parser:argument("recipe", "The recipe, a Lua file."):args "?"
-  parser:option("-e --eval", "Run this code, with tdetl in scope, in place of a file."):argname "<code>"
+local function define_environment(parser)
+  parser:option("--env", "The environment in connections.lua; TDETL_ENV by default."):argname "<name>"
 end
 
-local function run_recipe(arguments)
-  if (arguments.recipe == nil) == (arguments.eval == nil) then
-    errors.usage("give either a recipe or -e with code; see tdetl --help")
-  end
-  return require("tdetl.cli.recipe").run(arguments)
+local function define_recipe(parser)
+  parser:add_help { action = "store_true", description = "Show this help, or after a recipe, its parameters." }
+  parser:argument("recipe", "The recipe, a Lua file."):args "?"
+  parser:argument("params", "Values for the recipe's tdetl.params."):args("*"):argname "<name=value>"
+  parser:option("-e --eval", "Run this code, with tdetl in scope, in place of a file."):argname "<code>"
+  define_environment(parser)
 end
 
 ---The `run` of a module that is loaded only when its command is used.
 local function from_module(name)
-  return function(arguments)
-    return require(name).run(arguments)
+  return function(...)
+    return require(name).run(...)
   end
 end
+
+local run_recipe = from_module "tdetl.cli.launch"
 
 ---@type tdetl.Command[]
 cli.commands = {
@@ -43,14 +47,21 @@ cli.commands = {
     name = "preview",
     summary = "Show what a recipe would do, and its first rows, without writing.",
     define = define_recipe,
-    run = function(arguments)
+    run = function(...)
       gate.mode = "preview"
-      return run_recipe(arguments)
+      return run_recipe(...)
     end,
   },
   {
+    name = "test",
+    summary = "Run the busted specs of your recipes, with busted's own options.",
+    passes_on = true,
+    run = from_module "tdetl.cli.test",
+  },
+  {
     name = "doctor",
-    summary = "List ODBC drivers and data sources, and say how to mend them.",
+    summary = "List ODBC drivers, try your connections, and say how to mend them.",
+    define = define_environment,
     run = from_module "tdetl.cli.doctor",
   },
 }
@@ -94,7 +105,7 @@ local function take_command(words)
     local command = lists.find(cli.commands, function(candidate)
       return candidate.name == word
     end)
-    if command then
+    if command and words[index - 1] ~= "--env" then
       table.remove(words, index)
       return command
     end
@@ -112,11 +123,17 @@ end
 
 local function dispatch(words)
   local command = take_command(words)
-  local parsed, arguments = cli.parser(command):pparse(words)
+  if command.passes_on then
+    run.configure()
+    return command.run { words = words }
+  end
+  local parser = cli.parser(command)
+  local parsed, arguments = parser:pparse(words)
   if not parsed then errors.usage("%s; see tdetl --help", arguments) end
   log.level = arguments.verbose and "debug" or arguments.quiet and "warn" or "info"
   log.results_reserved = arguments.json or false
-  return command.run(arguments)
+  run.configure(arguments.env)
+  return command.run(arguments, parser)
 end
 
 ---@param words string[]

@@ -8,6 +8,7 @@ local lists = require "tdetl.lists"
 local log = require "tdetl.log"
 local loop = require "tdetl.loop"
 local native = require "tdetl.native"
+local params = require "tdetl.params"
 local run = require "tdetl.run"
 local secret = require "tdetl.secret"
 local sessions = require "tdetl.db.sessions"
@@ -91,7 +92,9 @@ function recipe.run(arguments, body)
   local started, outcome = native.now(), collect()
   effects.install()
   local ok, result = pcall(function()
-    return (body or load_recipe(arguments))()
+    local returned = (body or load_recipe(arguments))()
+    params.refuse_unclaimed()
+    return returned
   end)
   local err = verdict(not ok and errors.from(result) or nil)
   sessions.close()

@@ -13,6 +13,10 @@ local preview = require "tdetl.transfer.preview"
 
 local transfer = {}
 
+---When set, it may change the options of each transfer. Tests of recipes replace the sink with it.
+---@type (fun(given: any): any)?
+transfer.rewrite = nil
+
 ---@class tdetl.Source
 ---@field label string
 ---@field declared_at? string
@@ -203,7 +207,7 @@ end
 ---@param given tdetl.TransferOptions
 ---@return tdetl.TransferResult
 function transfer.run(given)
-  local job = gate.check(make_job, given)
+  local job = gate.check(make_job, transfer.rewrite and transfer.rewrite(given) or given)
   local step = { kind = "transfer", label = ("%s -> %s (%s)"):format(job.name, job.to.label, job.mode), writes = true }
   function step.preview()
     local cleanup <close> = loop.cleanup()

@@ -69,7 +69,7 @@ end
 ---Brings a column to a type, and rejects the rows whose values do not fit it exactly.
 ---@param from tdetl.Column
 ---@param to tdetl.Type
----@param rules? table more settings for native.convert
+---@param rules? table more settings for native.convert; `fresh` asks for a new slot in any case
 ---@return tdetl.Column converted with the name of `from`
 function Plan:convert(from, to, rules)
   rules = lists.merge(types.limits(to), rules)
@@ -82,7 +82,7 @@ function Plan:convert(from, to, rules)
       label
     )
   end
-  local in_place = from.kind == to.kind and not rules.round and not rules.format
+  local in_place = from.kind == to.kind and not rules.round and not rules.format and not rules.fresh
   local converted = in_place and lists.merge(to, { name = from.name, slot = from.slot })
     or self:new_column(to, from.name)
   local has_limits = lists.find(lists.sorted_keys(rules), function(key)

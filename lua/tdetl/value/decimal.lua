@@ -4,6 +4,8 @@ local native = require "tdetl.native"
 
 local decimal = {}
 
+local short = native.short_decimals
+
 -- A quotient that does not end is rounded to this many more places than its operands have.
 local QUOTIENT_DIGITS = 20
 
@@ -44,26 +46,28 @@ local function unscaled(value)
 end
 
 local function calculate(left, operation, right, scale)
-  -- Most amounts are short enough for Lua's own integers.
-  local a, b = #left + #right <= 18 and math.tointeger(left), math.tointeger(right)
-  local quick = a and operation ~= "/" and (operation == "+" and a + b or operation == "-" and a - b or a * b)
-  local result = quick or native.calculate(left, operation, right) or errors.fail("division by zero")
+  local result = native.calculate(left, operation, right) or errors.fail("division by zero")
   return decimal.new(result .. "e" .. -scale)
 end
 
-local function aligned(operation)
-  return function(left, right)
+local function aligned(operation, quick)
+  local function long(left, right)
     local a, a_scale = unscaled(left)
     local b, b_scale = unscaled(right)
     local scale = math.max(a_scale, b_scale)
     return calculate(a .. ("0"):rep(scale - a_scale), operation, b .. ("0"):rep(scale - b_scale), scale)
   end
+  return function(left, right)
+    return quick(left, right) or long(left, right)
+  end
 end
 
-Decimal.__add = aligned "+"
-Decimal.__sub = aligned "-"
+Decimal.__add = aligned("+", short.add)
+Decimal.__sub = aligned("-", short.subtract)
 
 function Decimal.__mul(left, right)
+  local product = short.multiply(left, right)
+  if product then return product end
   local a, a_scale = unscaled(left)
   local b, b_scale = unscaled(right)
   return calculate(a, "*", b, a_scale + b_scale)
@@ -82,7 +86,7 @@ function Decimal:__unm()
 end
 
 local function compare(left, right)
-  return native.compare_decimals(decimal.new(left).text, decimal.new(right).text)
+  return short.compare(left, right) or native.compare_decimals(decimal.new(left).text, decimal.new(right).text)
 end
 
 function Decimal.__eq(left, right)
@@ -115,11 +119,10 @@ end
 ---@param places? integer 0 by default
 ---@return tdetl.Decimal
 function Decimal:round(places)
-  unscaled(self)
   if math.type(places or 0) ~= "integer" or (places or 0) < 0 then
     errors.usage("round takes a whole number of places, 0 or more")
   end
-  return decimal.new(native.round_decimal(self.text, places or 0))
+  return short.round(self, places or 0) or unscaled(self) and decimal.new(native.round_decimal(self.text, places or 0))
 end
 
 ---The nearest Lua number, which may have lost digits.

@@ -1,0 +1,85 @@
+-- What happens around a recipe that is started from the command line: its parameters, its modules and its --help.
+local errors = require "tdetl.errors"
+local gate = require "tdetl.gate"
+local lists = require "tdetl.lists"
+local log = require "tdetl.log"
+local params = require "tdetl.params"
+local project = require "tdetl.project"
+
+local launch = {}
+
+---@param words string[]
+---@return table<string, string>
+local function parse_assignments(words)
+  local given = {}
+  for _, word in ipairs(words) do
+    local name, value = word:match("^([%a_][%w_]*)=(.*)$")
+    if not name then errors.usage('"%s" is not a parameter; write it as name=value', (word:gsub("=.*", "=..."))) end
+    if given[name] then errors.usage("the parameter %s is given twice", name) end
+    given[name] = value
+  end
+  return given
+end
+
+---The comment at the top of a recipe.
+local function description_of(path)
+  local file <close> = io.open(path)
+  local lines = {}
+  for line in assert(file):lines() do
+    local text = line:match("^%-%-+ ?(.*)")
+    if not text and not line:find("^#!") then break end
+    lines[#lines + 1] = text
+  end
+  return #lines > 0 and "\n" .. table.concat(lines, "\n") .. "\n" or ""
+end
+
+---Runs a recipe as far as its tdetl.params, and no step of it.
+---@return integer exit_code
+local function show_help(path)
+  local chunk, problem = loadfile(path, "t")
+  if not chunk then
+    errors.usage(problem --[[@as string]])
+  end
+  local stop, listing = errors.new(0, "the help is complete"), nil
+  stop.interrupted = true
+  function params.invocation.on_declare(help)
+    listing = help
+    error(stop)
+  end
+  table.insert(gate.listeners, function()
+    error(stop)
+  end)
+  require("tdetl.cli.effects").install()
+  local ok, err = pcall(chunk --[[@as function]])
+  if not ok and not listing and not errors.from(err).interrupted then error(err, 0) end
+  log.result("Usage: tdetl %s [name=value ...] [--env <name>]\n%s", path, description_of(path))
+  log.result(listing and "Parameters, each also read from TDETL_PARAM_NAME:\n" .. listing or "It takes no parameters.")
+  return 0
+end
+
+---@param arguments table
+---@param parser table
+---@return integer exit_code
+function launch.run(arguments, parser)
+  local words = arguments.params or {}
+  if arguments.eval and arguments.recipe and arguments.recipe:find("=") then
+    words, arguments.recipe = lists.join({ arguments.recipe }, words), nil
+  end
+  if arguments.help and not arguments.recipe then
+    log.result(parser:get_help())
+    return 0
+  end
+  if (arguments.recipe == nil) == (arguments.eval == nil) then
+    errors.usage("give either a recipe or -e with code; see tdetl --help")
+  end
+  params.invocation = { given = parse_assignments(words), from_command_line = true }
+  project.enter(arguments.recipe and project.parent(arguments.recipe) or ".")
+  if arguments.help then return show_help(arguments.recipe) end
+
+  table.insert(gate.listeners, 1, function(step)
+    if step.writes and step.status == "running" then gate.check(params.refuse_unclaimed) end
+  end)
+  return require("tdetl.cli.recipe").run(arguments)
+end
+
+return launch

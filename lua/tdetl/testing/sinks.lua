@@ -1,0 +1,55 @@
+-- Stands in for the target of a transfer in a test, and keeps what it is given.
+local CallbackSink = require "tdetl.sink.callbacks"
+local TreasureData = require "tdetl.treasure_data"
+local lists = require "tdetl.lists"
+local schema = require "tdetl.treasure_data.schema"
+
+local sinks = {}
+
+---@class tdetl.Received one transfer that committed
+---@field to string the table's name, the file's path or the sink's name
+---@field mode string
+---@field columns { name: string, type: string }[]
+---@field rows tdetl.Row[]
+---@field options table what the recipe gave tdetl.transfer
+
+local function nothing() end
+
+---@param given table the options of a transfer
+---@param on_commit fun(received: tdetl.Received)
+---@return tdetl.Sink
+function sinks.recording(given, on_commit)
+  local target, received = given.to, {}
+  -- A sink of the recipe's own is part of what is being tested.
+  local own = getmetatable(target) == CallbackSink and target.settings
+    or { open = nothing, write = nothing, commit = nothing }
+  local recorder = CallbackSink.new {
+    name = target.label,
+    modes = target.modes or { "append", "replace", "upsert" },
+    batch_rows = own.batch_rows,
+    abort = own.abort,
+    open = function(columns, mode)
+      received = { to = target.label, mode = mode, columns = columns, rows = {}, options = given }
+      own.open(columns, mode)
+    end,
+    write = function(rows)
+      for _, row in ipairs(rows) do
+        table.insert(received.rows, lists.merge(row))
+      end
+      own.write(rows)
+    end,
+    commit = function()
+      own.commit()
+      on_commit(received)
+    end,
+  } --[[@as any]]
+  function recorder:open_writer(job, plan)
+    if getmetatable(target.connection) == TreasureData then
+      plan.columns = lists.pluck(schema.plan(plan, nil, target.settings), "to")
+    end
+    return CallbackSink.open_writer(self, job, plan)
+  end
+  return recorder
+end
+
+return sinks
