@@ -117,6 +117,7 @@ function native.from_base64(text) end
 ---A column as the driver describes it.
 ---@class tdetl.native.Column
 ---@field name string
+---@field base_name? string
 ---@field type_name string
 ---@field code integer
 ---@field size integer
@@ -238,9 +239,19 @@ function native.take_part(writer) end
 function native.close_part(part) end
 
 ---@param connection tdetl.native.Connection with a plan for writing
----@param settings { savepoints?: boolean, allowed?: integer, refusal_codes?: string }
+---@param settings { savepoints?: boolean, allowed?: integer, refusal_codes: string, number_slot?: integer }
 ---@return tdetl.native.Stage
 function native.loader(connection, settings) end
+
+---Keeps a copy of the first slots of every batch.
+---@param columns integer
+---@return tdetl.native.Stage
+function native.spool(columns) end
+
+---@param spool tdetl.native.Stage
+---@param settings { rejections: { row: integer, reason: string }[], stages: tdetl.native.Stage[], slots: integer }
+---@return tdetl.native.Task
+function native.replay_spool(spool, settings) end
 
 ---@param writer tdetl.native.Stage
 ---@return integer rows, integer bytes

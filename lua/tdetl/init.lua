@@ -27,6 +27,8 @@ local this_run = setmetatable({}, {
 ---@class tdetl
 local tdetl = {
   odbc = require("tdetl.db.odbc").new,
+  teradata = require("tdetl.db.teradata").new,
+  postgres = require("tdetl.db.postgres").new,
   sqlite = require("tdetl.db.sqlite").new,
   treasure_data = require("tdetl.treasure_data").new,
   connection = require("tdetl.connections").get,
@@ -35,6 +37,7 @@ local tdetl = {
   sink = require("tdetl.sink.callbacks").new,
 
   transfer = require("tdetl.transfer").run,
+  copy = require("tdetl.copy").run,
   each = flow.each,
   try = flow.try,
   http = require "tdetl.request",

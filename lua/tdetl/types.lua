@@ -19,6 +19,13 @@ local types = {}
 ---@field padded? boolean CHAR, whose trailing blanks mean nothing
 ---@field flavor? "json"|"xml"|"uuid"|"interval"|"period" text with a type of its own in some databases
 ---@field limits? table further rules for a target's values; see native.convert
+---@field trimmed? boolean leading blanks mean nothing either
+---@field lob? boolean
+---@field base_type? string PostgreSQL's own name for it
+---@field local_type? boolean defined in its database, so another may lack it
+---@field takes_any? boolean an SQLite column without a usable type
+---@field reads_numbers? boolean SQLite would turn its text into numbers
+---@field stored_as? tdetl.Type what SQLite makes of the values
 ---@field native? string the type in its own database's words
 
 ---@class tdetl.Column: tdetl.Type
@@ -28,6 +35,10 @@ local types = {}
 ---@field cast? string a pattern that wraps the column in a SELECT, so that the driver gives it exactly
 ---@field not_null? boolean
 ---@field default? string SQL
+---@field source_name? string|false of a column whose values are still the source's
+---@field automatic? boolean the database numbers it, if no value is given
+---@field overwritten? boolean even if one is
+---@field attributes? table what else a comparison of definitions looks at
 ---@field generated? boolean the database computes it
 ---@field unknown? boolean the driver could not name its type
 ---@field valueless? boolean it is text only for want of a value that would tell its type

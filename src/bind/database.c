@@ -89,6 +89,7 @@ static int push_columns(lua_State *L, void *state) {
         lua_newtable(L);
         set_string(L, "name", described->name);
         set_string(L, "type_name", described->type_name);
+        set_string(L, "base_name", described->base_name);
         set_integer(L, "code", described->code);
         set_integer(L, "size", described->size);
         set_integer(L, "digits", described->digits);
@@ -114,6 +115,7 @@ static db_field to_db_field(lua_State *L, int column_table) {
     f.code = (int)option_integer(L, wire, "code", 0);
     f.size = option_integer(L, wire, "size", 0);
     f.width = (size_t)option_integer(L, wire, "width", 0);
+    f.trimmed = option_flag(L, column_table, "trimmed");
     f.native = option_flag(L, wire, "native");
     f.dynamic = option_flag(L, wire, "dynamic");
     lua_pop(L, 1);

@@ -27,6 +27,7 @@ static int new_convert(lua_State *L) {
         .most = option_integer(L, 1, "most", INT64_MAX),
         .whole_digits = (int)option_integer(L, 1, "whole_digits", -1),
         .fraction_digits = (int)option_integer(L, 1, "fraction_digits", -1),
+        .significant_digits = (int)option_integer(L, 1, "significant_digits", 0),
         .length = option_integer(L, 1, "length", -1),
         .byte_length = option_integer(L, 1, "byte_length", -1),
         .highest_character = (uint32_t)option_integer(L, 1, "highest_character", 0),

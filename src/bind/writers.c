@@ -1,7 +1,6 @@
 // The stages that encode rows and write them to files, upload parts and databases.
 #include "bind/bind.h"
 #include "core/memory.h"
-#include "db/load.h"
 #include "engine/thread.h"
 #include "format/encoder.h"
 #include "io/file_writer.h"
@@ -141,15 +140,6 @@ static int close_part(lua_State *L) {
     return 0;
 }
 
-static int new_loader(lua_State *L) {
-    db_connection *db = check_handle(L, 1, DATABASE_CLASS);
-    void **handle = new_handle(L, STAGE_CLASS);
-    *handle = load_stage_new(db, (load_settings){option_flag(L, 2, "savepoints"),
-                                                 option_integer(L, 2, "allowed", 0),
-                                                 option_copy(L, 2, "refusal_codes")});
-    return 1;
-}
-
 static int written(lua_State *L) {
     const writer_stage *writer = check_handle(L, 1, STAGE_CLASS);
     lua_pushinteger(L, writer->rows);
@@ -158,11 +148,17 @@ static int written(lua_State *L) {
 }
 
 void bind_writers(lua_State *L) {
-    static const luaL_Reg functions[] = {
-        {"encoder", new_encoder},       {"csv_header", csv_header},     {"open_file", open_file},
-        {"finish_file", finish_file},   {"publish_file", publish_file}, {"part_writer", new_part_writer},
-        {"finish_parts", finish_parts}, {"take_part", take_part},       {"close_part", close_part},
-        {"loader", new_loader},         {"written", written},           {NULL, NULL}};
+    static const luaL_Reg functions[] = {{"encoder", new_encoder},
+                                         {"csv_header", csv_header},
+                                         {"open_file", open_file},
+                                         {"finish_file", finish_file},
+                                         {"publish_file", publish_file},
+                                         {"part_writer", new_part_writer},
+                                         {"finish_parts", finish_parts},
+                                         {"take_part", take_part},
+                                         {"close_part", close_part},
+                                         {"written", written},
+                                         {NULL, NULL}};
     luaL_setfuncs(L, functions, 0);
     set_string(L, "compressor", gzip_fastest_name());
 }

@@ -80,6 +80,13 @@ decimal_parts decimal_split(slice finite) {
     return parts;
 }
 
+size_t decimal_significant_digits(decimal_parts parts) {
+    slice whole = parts.whole, fraction = parts.fraction;
+    while (!fraction.size && whole.size && whole.data[whole.size - 1] == '0') whole.size--;
+    while (!whole.size && fraction.size && fraction.data[0] == '0') fraction.data++, fraction.size--;
+    return whole.size + fraction.size;
+}
+
 static int rank(slice decimal) {
     if (decimal_is_finite(decimal)) return decimal.data[0] == '-' ? -1 : 1;
     if (decimal.data[0] == 'N') return 3;

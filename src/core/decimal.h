@@ -18,6 +18,8 @@ static inline bool decimal_is_finite(slice decimal) {
 }
 
 decimal_parts decimal_split(slice finite);
+// From the first digit that is not zero to the last.
+size_t decimal_significant_digits(decimal_parts parts);
 // Orders -Infinity, the numbers, Infinity, NaN.
 int decimal_compare(slice a, slice b);
 // False unless the double's shortest text is the same number.

@@ -29,6 +29,7 @@ db_column *db_set_column_count(db_connection *db, size_t count) {
     for (size_t i = 0; i < db->column_count; i++) {
         free(db->columns[i].name);
         free(db->columns[i].type_name);
+        free(db->columns[i].base_name);
     }
     free(db->columns);
     db->column_count = count;

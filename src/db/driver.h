@@ -15,6 +15,7 @@ typedef struct {
     int64_t size; // the ODBC column size, or PostgreSQL's type modifier
     int digits;
     bool is_unsigned;
+    char *base_name; // ODBC: the name in its table, where the driver tells
 } db_column;
 
 // How one column travels between the driver and a batch.
@@ -26,6 +27,7 @@ typedef struct {
     bool native;  // ODBC reading: as a C number or struct instead of text
     bool single;  // a 32-bit float
     bool padded;  // drop trailing blanks
+    bool trimmed; // and leading ones
     bool dynamic; // SQLite reading: each value keeps its own type
 } db_field;
 

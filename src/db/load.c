@@ -47,6 +47,16 @@ static bool write_group(load_stage *load, db_rows group, failure *why) {
     return false;
 }
 
+// A driver's message without the names of the driver's parts in front, and what it adds at the end.
+static const char *essence_of(char *message) {
+    while (*message == '[' && strchr(message, ']')) message = strchr(message, ']') + 1;
+    if (strncmp(message, "ERROR: ", 7) == 0) message += 7;
+    char *addition = strstr(message, ";\nError while");
+    if (addition) *addition = '\0';
+    for (char *at = message; (at = strchr(at, '\n'));) *at = ' ';
+    return message;
+}
+
 // NOLINTNEXTLINE(misc-no-recursion): halves a batch, so it goes some twenty calls deep at most
 static bool load_group(load_stage *load, batch *b, db_rows group, failure *why) {
     if (group.count == 0 || load->refused > load->settings.allowed) return true;
@@ -59,7 +69,7 @@ static bool load_group(load_stage *load, batch *b, db_rows group, failure *why) 
     failure undo;
     if (!blames_a_row(load, why) || !mark(load, DB_ROLLBACK, &undo)) return false;
     if (group.count == 1) {
-        batch_reject(b, group.rows[0], NULL, "%s", why->message);
+        batch_reject(b, group.rows[0], NULL, "%s", essence_of(why->message));
         load->refused++;
         return true;
     }
@@ -68,9 +78,16 @@ static bool load_group(load_stage *load, batch *b, db_rows group, failure *why) 
            load_group(load, b, (db_rows){b, group.rows + half, group.count - half}, why);
 }
 
+static void number_rows(batch *b, size_t slot) {
+    column *numbers = batch_start_column(b, &(field){.slot = slot, .kind = KIND_INTEGER});
+    for (size_t row = 0; row < b->rows; row++)
+        column_set(numbers, row, (cell){.integer = b->first_row + (int64_t)row + 1});
+}
+
 static bool load_batch(stage *self, batch *b, failure *why) {
     load_stage *load = (load_stage *)self;
     load->kept = memory_resize(load->kept, b->rows, sizeof *load->kept);
+    if (load->settings.numbered) number_rows(b, load->settings.number_slot);
     size_t count = 0;
     for (size_t row = 0; row < b->rows; row++)
         if (b->fates[row] == ROW_KEPT) load->kept[count++] = (uint32_t)row;

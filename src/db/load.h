@@ -6,6 +6,8 @@
 #include "io/output.h"
 
 typedef struct {
+    bool numbered; // fill number_slot with each row's number in the transfer
+    size_t number_slot;
     bool savepoints; // inside the caller's transaction; otherwise each group is a transaction
     int64_t allowed; // rejected rows after which the search stops, as the transfer is lost
     char

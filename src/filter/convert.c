@@ -201,6 +201,8 @@ static objection check_decimal(const conversion *rule, slice value) {
     if (!decimal_is_finite(value)) return check_special(rule, value.data[0] == 'N');
     decimal_parts parts = decimal_split(value);
     if (rule->whole_digits >= 0 && parts.whole.size > (size_t)rule->whole_digits) return "is out of range";
+    if (rule->significant_digits && decimal_significant_digits(parts) > (size_t)rule->significant_digits)
+        return "would be rounded";
     if (rule->least == 0 && parts.negative) return "is out of range";
     return rule->fraction_digits >= 0 && parts.fraction.size > (size_t)rule->fraction_digits
                ? would_be_rounded

@@ -15,11 +15,12 @@ typedef struct {
     bool round;
 
     bool not_null;
-    int64_t least, most; // integers; times and dates, in seconds
-    int whole_digits;    // decimals; -1 is no limit
-    int fraction_digits; // decimals and times; -1 is no limit
-    int64_t length;      // characters of text or bytes of binary; -1 is no limit
-    int64_t byte_length; // bytes of text; -1 is no limit
+    int64_t least, most;    // integers; times and dates, in seconds
+    int whole_digits;       // decimals; -1 is no limit
+    int fraction_digits;    // decimals and times; -1 is no limit
+    int significant_digits; // decimals; 0 is no limit
+    int64_t length;         // characters of text or bytes of binary; -1 is no limit
+    int64_t byte_length;    // bytes of text; -1 is no limit
     uint32_t highest_character;
     bool single; // a 32-bit float
     bool no_nan, no_infinity, no_nul, no_leap_second;

@@ -25,6 +25,10 @@ local function load_recipe(arguments)
   if arguments.eval then
     _G.tdetl = require "tdetl"
     chunk, problem = load(arguments.eval, "=-e", "t")
+  elseif arguments.recipe:lower():find("%.xml$") then
+    return function()
+      return require("tdetl.copy.data_mover").run(arguments.recipe)
+    end
   else
     chunk, problem = loadfile(arguments.recipe, "t")
   end

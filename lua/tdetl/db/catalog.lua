@@ -18,6 +18,13 @@ function catalog.named(dialect, parts)
   }
 end
 
+---@param dialect tdetl.Dialect
+---@param entry table from the dialect's list_tables
+---@return tdetl.TableInfo
+function catalog.listed(dialect, entry)
+  return lists.merge(catalog.named(dialect, lists.join({ entry.schema }, { entry.name })), entry, { exists = true })
+end
+
 ---Looks a name up as written, then without regard to case. One that the catalog lacks stays as written, as
 ---it may be a temporary table, or one to create.
 ---@param session tdetl.Session
@@ -32,11 +39,16 @@ function catalog.find(session, parts)
   end)
   local entry = names.find(#in_schema > 0 and in_schema or found, wanted.name)
   if not entry then return wanted end
-  return lists.merge(
-    catalog.named(session.dialect, lists.join({ entry.schema }, { entry.name })),
-    entry,
-    { label = wanted.label, exists = true }
-  )
+  return lists.merge(catalog.listed(session.dialect, entry), { label = wanted.label })
+end
+
+---The columns and indexes of a table; nothing for a view, or for a table that the catalog lacks.
+---@param session tdetl.Session
+---@param info tdetl.TableInfo
+---@return tdetl.Definition?
+function catalog.definition(session, info)
+  if not info.exists or info.view then return nil end
+  return lists.merge(session.dialect:definition(session, info), { dialect = session.dialect })
 end
 
 ---Raises the error for a table that the database does not have.

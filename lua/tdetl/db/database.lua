@@ -1,4 +1,5 @@
 -- A database as recipes see it. It connects on first use.
+local Select = require "tdetl.sql.select"
 local errors = require "tdetl.errors"
 local gate = require "tdetl.gate"
 local lists = require "tdetl.lists"
@@ -18,12 +19,14 @@ local statement = require "tdetl.sql.statement"
 ---@field connect_timeout? number seconds; 300 by default
 ---@field socket_timeout? number seconds without an answer; 1800 by default, and 0 is none
 ---@field init? string|string[] SQL for every new connection
+---@field encrypt? boolean fails where that cannot be had
 ---@field staging_database? string where tdetl may create its own tables
 
 ---@class tdetl.Database
 ---@field label string
 ---@field connector tdetl.Connector
 ---@field settings table
+---@field twins? table<boolean, tdetl.Database>
 local Database = {}
 Database.__index = Database
 
@@ -33,6 +36,7 @@ Database.OPTIONS = {
   socket_timeout = { "number", default = 1800, min = 0 },
   init = { "names" },
   staging_database = { "string" },
+  encrypt = { "boolean" },
 }
 
 ---@param label string holds no password
@@ -43,22 +47,24 @@ function Database.new(label, settings, connector)
   return setmetatable({ label = label, settings = settings, connector = connector }, Database)
 end
 
+---The same database, reached with or without encryption.
+---@param encrypt? boolean nil is as the connection says
+---@return tdetl.Database
+function Database:encrypted(encrypt)
+  if encrypt == nil or encrypt == self.settings.encrypt then return self end
+  self.twins = self.twins or {}
+  self.twins[encrypt] = self.twins[encrypt]
+    or Database.new(self.label, lists.merge(self.settings, { encrypt = encrypt }), self.connector)
+  return self.twins[encrypt]
+end
+
 function Database:__tostring()
   return self.label
 end
 
----@generic T
----@param self tdetl.Database
----@param body fun(session: tdetl.Session): T
----@return T
-local function with_session(self, body)
-  local cleanup <close> = loop.cleanup()
-  return body(sessions.acquire(self, cleanup))
-end
-
 ---@return tdetl.Dialect
 function Database:get_dialect()
-  return self.connector.dialect or with_session(self, function(session)
+  return self.connector.dialect or sessions.with(self, function(session)
     return session.dialect
   end)
 end
@@ -91,7 +97,7 @@ function Database:exec(sql, ...)
   local step =
     { kind = "execute", label = sql, writes = true, preview = skip, quiet = sessions.in_transaction(self) ~= nil }
   return gate.step(step, function()
-    return with_session(self, function(session)
+    return sessions.with(self, function(session)
       step.details = { rows_written = session:exec(statement.bind(sql, values, session.dialect)) }
       return step.details.rows_written
     end)
@@ -110,7 +116,7 @@ local function fetch(self, sql, values, most_rows)
     step.writes = shape.problem and not READS[shape.text:upper():match("^%a+")] or nil
   end
   return gate.step(step, function()
-    return with_session(self, function(session)
+    return sessions.with(self, function(session)
       local dialect = session.dialect
       local bound = statement.bind(sql, values, dialect)
       local shape = statement.shape(bound.text, dialect.syntax)
@@ -121,7 +127,8 @@ local function fetch(self, sql, values, most_rows)
       if shape.problem then return session:rows(bound) end
       local columns = dialect.project and session:describe(bound)
       return session:rows(
-        columns and dialect:project(bound, columns) or bound,
+        columns and dialect:project(Select.new { dialect = dialect, shape = shape, values = bound.values }, columns)
+          or bound,
         { columns = columns, most_rows = most_rows }
       )
     end)
@@ -167,7 +174,7 @@ function Database:transaction(body)
     gate.check(errors.usage, "a transaction on %s is open already; they do not nest", self.label)
   end
   return gate.step({ kind = "transaction", label = "on " .. self.label }, function()
-    local session = with_session(self, function(session)
+    local session = sessions.with(self, function(session)
       return session
     end)
     local cleanup <close> = loop.cleanup()

@@ -53,6 +53,7 @@ function Keywords:get(...)
     local entry = find(self, key)
     if entry then return entry.value end
   end
+  return nil
 end
 
 ---@param key string

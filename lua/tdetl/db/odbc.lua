@@ -101,7 +101,8 @@ end
 ---@param keywords tdetl.Keywords
 ---@return string product, string quote_mark
 function odbc.connect(session, dialect, keywords)
-  local target = keywords:with(dialect:odbc_keywords(session.purpose, keywords)):text()
+  session.keywords = keywords:with(dialect:odbc_keywords(session, keywords))
+  local target = session.keywords:text()
   return session:connect("odbc", dialect, lists.merge(dialect.odbc, { target = target }))
 end
 

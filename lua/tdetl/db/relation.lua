@@ -1,5 +1,6 @@
 -- What db:table and db:query return: descriptions of rows, which touch the database only in a transfer.
 local DatabaseReader = require "tdetl.source.database"
+local DatabaseWriter = require "tdetl.sink.database"
 local Select = require "tdetl.sql.select"
 local catalog = require "tdetl.db.catalog"
 local errors = require "tdetl.errors"
@@ -7,6 +8,7 @@ local lists = require "tdetl.lists"
 local name = require "tdetl.sql.name"
 local names = require "tdetl.names"
 local options = require "tdetl.options"
+local sessions = require "tdetl.db.sessions"
 local statement = require "tdetl.sql.statement"
 
 local relation = {}
@@ -15,8 +17,10 @@ local LOCK = { choices = { "access" } }
 
 ---@class tdetl.TableOptions
 ---@field lock? "access" read without waiting for writers, and so perhaps their uncommitted rows
+---@field new_columns? "error"|"add" for a source column that the table lacks
 
----@class tdetl.Table: tdetl.Source
+---@class tdetl.Table: tdetl.Source, tdetl.Sink
+---@field tuning? tdetl.LoadTuning
 ---@field database tdetl.Database
 ---@field parts string[]
 ---@field settings tdetl.TableOptions
@@ -24,10 +28,11 @@ local LOCK = { choices = { "access" } }
 ---@field predicates table[]
 ---@field ordering? string[]
 ---@field most_rows? integer
-local Table = {}
+local Table =
+  { modes = { "append", "replace", "upsert" }, features = lists.set { "replace_where", "backup", "new_columns" } }
 Table.__index = Table
 
-local check_table = options.define("db:table", { lock = LOCK })
+local check_table = options.define("db:table", { lock = LOCK, new_columns = { choices = { "error", "add" } } })
 
 ---@param database tdetl.Database
 ---@param written string|string[]
@@ -127,6 +132,24 @@ function Table:compile(session)
     end)
   end)
   return select
+end
+
+function Table:open_writer(job, plan, reader)
+  if self.chosen or self.ordering or self.most_rows or #self.predicates > 0 then
+    errors.usage("to takes a plain db:table; to replace only some of its rows, use replace_where")
+  end
+  return DatabaseWriter.new(self, job, plan, reader)
+end
+
+---The columns that the table has now, for a source that has no types of its own.
+---@return tdetl.Column[]?
+function Table:target_columns()
+  local definition = sessions.with(self.database, function(session)
+    return catalog.definition(session, catalog.find(session, self.parts))
+  end)
+  return definition and lists.filter(definition.columns, function(column)
+    return not column.takes_any
+  end)
 end
 
 ---@class tdetl.Query: tdetl.Source

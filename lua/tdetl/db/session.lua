@@ -20,6 +20,10 @@ local native = require "tdetl.native"
 ---@field broken? boolean
 ---@field stuck? boolean a thread still waits inside the driver
 ---@field busy? boolean
+---@field keywords? tdetl.Keywords of an ODBC connection
+---@field default_schema? string
+---@field gives_titles? boolean the driver puts headings where names belong
+---@field type_info? any[][] the types that the driver offers
 ---@field file? string of an SQLite database
 local Session = {}
 Session.__index = Session
@@ -123,6 +127,21 @@ function Session:exec(sql)
   return self:call("exec", for_driver(self, sql))
 end
 
+---Runs a statement inside a transaction that is to go on even if the statement fails.
+---@param sql string|tdetl.Sql
+---@return integer changed
+function Session:attempt(sql)
+  if not self.dialect.savepoints then return self:exec(sql) end
+  self:exec "SAVEPOINT tdetl_attempt"
+  local ok, result = pcall(self.exec, self, sql)
+  if not ok and (errors.from(result).passing or not pcall(self.exec, self, "ROLLBACK TO SAVEPOINT tdetl_attempt")) then
+    error(result, 0)
+  end
+  self.doomed = nil
+  self:exec "RELEASE SAVEPOINT tdetl_attempt"
+  return ok and result or error(result, 0)
+end
+
 ---Ends the statement that is being read or written.
 function Session:finish()
   if not self.broken then loop.shield(self.call, self, "finish") end
@@ -139,12 +158,16 @@ function Session:with_statement(sql, execute, body)
   cleanup:add(function()
     self:finish()
   end)
-  return body(self:call("open", for_driver(self, sql), execute))
+  local columns = self:call("open", for_driver(self, sql), execute)
+  for _, raw in ipairs(self.gives_titles and columns or {}) do
+    raw.name = raw.base_name ~= "" and raw.base_name or raw.name
+  end
+  return body(columns)
 end
 
 local function typed(self, raw_columns)
   return lists.map(raw_columns, function(raw)
-    return self.dialect:column(raw)
+    return self.dialect:column(raw, self)
   end)
 end
 

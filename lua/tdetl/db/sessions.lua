@@ -52,6 +52,15 @@ function sessions.acquire(database, cleanup)
   return session
 end
 
+---@generic T
+---@param database tdetl.Database
+---@param body fun(session: tdetl.Session): T
+---@return T
+function sessions.with(database, body)
+  local cleanup <close> = loop.cleanup()
+  return body(sessions.acquire(database, cleanup))
+end
+
 ---@param set? tdetl.SessionSet by default, the recipe's
 function sessions.close(set)
   for _, session in pairs((set or top).open) do

@@ -1,6 +1,7 @@
 -- tdetl.sqlite: a database file, through libsqlite3.
 local Database = require "tdetl.db.database"
 local dialect = require "tdetl.dialect.sqlite"
+local errors = require "tdetl.errors"
 local lists = require "tdetl.lists"
 local options = require "tdetl.options"
 local run = require "tdetl.run"
@@ -13,6 +14,11 @@ local check = options.define("tdetl.sqlite", lists.merge(Database.OPTIONS, { pat
 ---@param session tdetl.Session
 ---@param path string
 function sqlite.connect(session, path)
+  if session.database.settings.encrypt then
+    errors.usage("SQLite has no connection to encrypt; set encrypt on the other database alone")
+  end
+  -- To a preview, a file that a run would create is an empty database.
+  if session.read_only and not uv.fs_stat(path) and not path:find("^file:") then path = "file::memory:" end
   local is_file = not path:find("^file:")
   session:connect("sqlite", dialect, { target = path, read_only = session.read_only and is_file })
   session.file = is_file and uv.fs_realpath(path) or path

@@ -18,12 +18,12 @@ local native = require "tdetl.native"
 ---@field unique boolean
 ---@field primary boolean
 
----@class tdetl.Dialect
+---@class tdetl.Dialect: tdetl.DialectWriting
 ---@field product? string a pattern for the DBMS name
 ---@field driver_names? string[] parts of the names of its ODBC drivers
 ---@field setup? fun(self, session: tdetl.Session) runs after connecting, before the connection's own init
 ---@field enforce? fun(self, session: tdetl.Session) runs after init, for settings that exact values depend on
----@field project? fun(self, sql: tdetl.Sql, columns: tdetl.Column[]): tdetl.Sql applies the columns' casts
+---@field project? fun(self, select: tdetl.Select, columns: tdetl.Column[]): tdetl.Sql applies the columns' casts
 ---@field read? fun(self, reader: tdetl.DatabaseReader, stream: tdetl.Stream) where one statement would not stream
 ---@field access_lock? fun(table: tdetl.TableInfo?): string
 ---@field dirty_read? string[] SQL that turns READ UNCOMMITTED on, and off again
@@ -43,6 +43,8 @@ local generic = {
   odbc = { wide = true },
 }
 
+setmetatable(generic, { __index = require "tdetl.dialect.generic_writing" })
+
 ---@param fields table
 ---@return tdetl.Dialect
 function generic:extend(fields)
@@ -50,10 +52,16 @@ function generic:extend(fields)
 end
 
 ---The connection keywords that this dialect needs, whatever the user wrote.
----@param _purpose tdetl.Purpose
+---@param session tdetl.Session
 ---@param _given tdetl.Keywords
----@return table<string, string|false> keywords false removes one
-function generic:odbc_keywords(_purpose, _given)
+---@return table<string, any> keywords false removes one
+function generic:odbc_keywords(session, _given)
+  if session.database.settings.encrypt ~= nil then
+    errors.usage(
+      "tdetl does not know how to encrypt a connection to %s; leave encrypt out, and use the driver's own keywords",
+      self.title
+    )
+  end
   return {}
 end
 
@@ -84,11 +92,11 @@ function generic:for_driver(sql)
 end
 
 ---The statement that streams a transfer's rows.
----@param sql tdetl.Sql
+---@param select tdetl.Select
 ---@param columns tdetl.Column[]
 ---@return tdetl.Sql
-function generic:for_transfer(sql, columns)
-  return self.project and self:project(sql, columns) or sql
+function generic:for_transfer(select, columns)
+  return self.project and self:project(select, columns) or select:sql()
 end
 
 local CODES = {
@@ -172,8 +180,9 @@ function generic:refuse_column(raw, cast)
 end
 
 ---@param raw tdetl.native.Column
+---@param _session? tdetl.Session
 ---@return tdetl.Column
-function generic:column(raw)
+function generic:column(raw, _session)
   local t = self:odbc_type(raw) or self:refuse_column(raw, "CAST(%s AS VARCHAR(4000))")
   return self:odbc_column(t --[[@as tdetl.Type]], raw.name)
 end
@@ -236,6 +245,7 @@ function generic:group_indexes(rows)
 end
 
 local PASSING = lists.set { "40001", "40P01" }
+local EXISTS = lists.set { "42S01", "42S21", "42P07", "42701" }
 local MISSING = lists.set { "42S02", "42S22", "S0002", "S0022" }
 
 ---Tidies a driver's error, and marks what kind it is.
@@ -243,7 +253,7 @@ local MISSING = lists.set { "42S02", "42S22", "S0002", "S0022" }
 function generic:explain(err)
   err.message =
     err.message:gsub("^%b[]%b[]%b[]", ""):gsub("^%b[]%b[]", ""):gsub("^%b[]", ""):gsub("^%s+", ""):gsub("%s+$", "")
-  err.passing, err.missing_object = PASSING[err.state], MISSING[err.state]
+  err.passing, err.missing_object, err.exists_already = PASSING[err.state], MISSING[err.state], EXISTS[err.state]
 end
 
 return generic

@@ -4,7 +4,7 @@ local lists = require "tdetl.lists"
 
 local dialects = {}
 
-dialects.names = { "postgresql", "mariadb", "sqlite", "generic" }
+dialects.names = { "teradata", "postgresql", "mariadb", "sqlite", "generic" }
 
 ---@param name string
 ---@return tdetl.Dialect

@@ -1,11 +1,12 @@
 -- MariaDB and MySQL.
+local errors = require "tdetl.errors"
 local generic = require "tdetl.dialect.generic"
 local lists = require "tdetl.lists"
 local native = require "tdetl.native"
 local paging = require "tdetl.dialect.mariadb_paging"
 
 ---@class tdetl.MariadbDialect: tdetl.Dialect
-local mariadb = generic:extend {
+local mariadb = generic:extend(lists.merge(require "tdetl.dialect.mariadb_writing", {
   name = "mariadb",
   title = "MariaDB",
   product = "^M[ay][rS]", -- MariaDB or MySQL
@@ -22,10 +23,17 @@ local mariadb = generic:extend {
   refetch = false, -- the driver offers it, and then answers from the wrong row
   spare_slots = 32, -- for the key that pages are read by
   odbc = { wide = false, times_as_text = true },
-}
+}))
 
-function mariadb:odbc_keywords()
-  return { CHARSET = "utf8mb4" }
+local COUNT_MATCHED_ROWS = 2 -- and not only those that an UPDATE changed
+
+function mariadb:odbc_keywords(session, given)
+  local encrypt, flags = session.database.settings.encrypt, math.tointeger(given:get "OPTION") or 0
+  return {
+    CHARSET = "utf8mb4",
+    OPTION = session.purpose == "write" and flags | COUNT_MATCHED_ROWS or nil,
+    FORCETLS = encrypt ~= nil and (encrypt and 1 or 0) or nil,
+  }
 end
 
 function mariadb:setup(session)
@@ -33,6 +41,10 @@ function mariadb:setup(session)
 end
 
 function mariadb:enforce(session)
+  -- The driver carries on in plain text when the server has no TLS.
+  if session.database.settings.encrypt and session:rows("SHOW SESSION STATUS LIKE 'Ssl_cipher'")[1][2] == "" then
+    errors.fail("%s does not offer TLS, which encrypt asks for", session.database.label)
+  end
   -- TIMESTAMP values come in the session's zone. Outside strict mode, the server alters what does not fit.
   local strict = session.purpose == "write"
     and ", sql_mode = 'STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,NO_ENGINE_SUBSTITUTION'"

@@ -1,11 +1,13 @@
 -- PostgreSQL through psqlODBC. libpq.lua builds on this for tdetl.postgres.
+local errors = require "tdetl.errors"
 local generic = require "tdetl.dialect.generic"
 local lists = require "tdetl.lists"
 local native = require "tdetl.native"
+local run = require "tdetl.run"
 local statement = require "tdetl.sql.statement"
 
 ---@class tdetl.PostgresqlDialect: tdetl.Dialect
-local postgresql = generic:extend {
+local postgresql = generic:extend(lists.merge(require "tdetl.dialect.postgresql_writing", {
   name = "postgresql",
   title = "PostgreSQL",
   product = "^PostgreSQL",
@@ -17,10 +19,22 @@ local postgresql = generic:extend {
   failure_ends_transaction = true,
   dirty_read = {}, -- readers never wait for writers here
   odbc = { wide = false, times_as_text = true },
-}
+}))
 
-function postgresql:odbc_keywords(purpose)
+---The SSL mode that `encrypt` calls for, or nil to leave it as it is. One that verifies the server is kept.
+---@param session tdetl.Session
+---@param asked? string
+---@return string?
+function postgresql:ssl_mode(session, asked)
+  local encrypt = session.database.settings.encrypt
+  if encrypt == nil or (encrypt and (asked or ""):find("^verify")) then return nil end
+  return encrypt and "require" or "disable"
+end
+
+function postgresql:odbc_keywords(session, given)
+  local purpose = session.purpose
   return {
+    SSLmode = self:ssl_mode(session, given:get "SSLmode"),
     -- Without a cursor the driver holds the whole result. With Fetch=1 the size of our block decides.
     UseDeclareFetch = purpose == "write" and "0" or "1",
     Fetch = "1",
@@ -108,6 +122,28 @@ function postgresql:parameter_type(value)
   return PARAMETER_TYPES[kind] or (type(value) == "table" and kind or nil)
 end
 
+---Writes the values into the SQL as quoted literals, for the statements that take no parameters.
+---@param sql tdetl.Sql
+---@return tdetl.Sql
+function postgresql:with_literals(sql)
+  if not sql.values or #sql.values == 0 then return sql end
+  local text = statement.replace_markers(sql.text, self.syntax, function(marker)
+    local value = sql.values[marker]
+    if value == native.null then return "NULL" end
+    local name = self:parameter_type(value)
+    local written = type(value) == "table" and value.text
+      or name == "float8" and native.canonical("float", value)
+      or tostring(value)
+    if name == "bytea" then written = "\\x" .. run.hex(written) end
+    if written:find("\0", 1, true) then
+      errors.usage("value %d holds a NUL character, which PostgreSQL's text cannot", marker)
+    end
+    local literal = " E'" .. written:gsub("['\\]", "%0%0") .. "' "
+    return name and ("CAST(%sAS %s)"):format(literal, name) or literal
+  end)
+  return { text = text }
+end
+
 -- The driver sends values without their types.
 function postgresql:for_driver(sql)
   if not sql.values or #sql.values == 0 then return sql end
@@ -152,7 +188,8 @@ local function numbered_table(sql, count)
   return statement.join("(", sql, ") tdetl_query (" .. table.concat(numbers, ", ") .. ")")
 end
 
-function postgresql:project(sql, columns)
+function postgresql:project(select, columns)
+  local sql = select:sql()
   if #lists.pluck(columns, "cast") == 0 then return sql end
   local list = lists.map(columns, function(column, index)
     return (column.cast or "%s"):format("c" .. index)
@@ -222,6 +259,7 @@ function postgresql:explain(err)
   generic.explain(self, err)
   err.message = err.message:gsub("^ERROR: +", ""):gsub(";\n[^\n]*$", ""):gsub("\nDETAIL: +", ": ")
   err.missing_object = MISSING[err.state]
+  err.exists_already = err.exists_already or (err.state == "23505" and err.message:find("pg_type_typname") ~= nil)
 end
 
 return postgresql

@@ -6,7 +6,7 @@ local native = require "tdetl.native"
 local statement = require "tdetl.sql.statement"
 
 ---@class tdetl.SqliteDialect: tdetl.Dialect
-local sqlite = generic:extend {
+local sqlite = generic:extend(lists.merge(require "tdetl.dialect.sqlite_writing", {
   name = "sqlite",
   title = "SQLite",
   product = "^SQLite",
@@ -17,7 +17,7 @@ local sqlite = generic:extend {
   not_in_nothing = "NOT IN ()",
   dirty_read = { "PRAGMA read_uncommitted = 1", "PRAGMA read_uncommitted = 0" },
   odbc = { wide = false },
-}
+}))
 
 function sqlite:odbc_keywords()
   return { NoCreat = gate.mode == "preview" and "1" or nil }
@@ -137,6 +137,7 @@ local BUSY = 5
 function sqlite:explain(err)
   local unopened = err.message:find("^unable to open") or err.message:find("%]connect failed$")
   err.passing, err.missing_object = err.code == BUSY, (unopened or err.message:find("^no such")) ~= nil
+  err.exists_already = err.message:find("already exists$") ~= nil
 end
 
 return sqlite

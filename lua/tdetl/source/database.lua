@@ -1,4 +1,5 @@
 -- Reads a table or a query into a transfer, on the recipe's own connection.
+local catalog = require "tdetl.db.catalog"
 local errors = require "tdetl.errors"
 local lists = require "tdetl.lists"
 local names = require "tdetl.names"
@@ -30,7 +31,9 @@ end
 ---@return tdetl.DatabaseReader
 function DatabaseReader.open(relation, job)
   local session = sessions.acquire(relation.database, job.cleanup)
-  local self = setmetatable({ session = session, job = job, spare_slots = session.dialect.spare_slots }, DatabaseReader)
+  local spare_slots, repeatable = session.dialect.spare_slots, not session.in_transaction
+  local self =
+    setmetatable({ session = session, job = job, spare_slots = spare_slots, repeatable = repeatable }, DatabaseReader)
   errors.at(relation.declared_at, function()
     local select = relation:compile(session)
     self.select = select
@@ -48,9 +51,13 @@ function DatabaseReader:limit(count)
   self.select = self.select:with { limit = math.min(count, self.select.limit or count) }
 end
 
-function DatabaseReader:explain()
+function DatabaseReader:explain(show)
   local sql = self.select:sql()
-  return sql.text, sql.values
+  show(sql.text, sql.values)
+end
+
+function DatabaseReader:definition()
+  return self.select.table and catalog.definition(self.session, self.select.table)
 end
 
 ---Streams the rows of one statement.
@@ -62,7 +69,7 @@ end
 function DatabaseReader:feed(stream, select, columns, remember)
   local session, dialect = self.session, self.session.dialect
   columns = columns or self.columns
-  return session:with_statement(dialect:for_transfer(select:sql(), columns), true, function()
+  return session:with_statement(dialect:for_transfer(select, columns), true, function()
     session.handle:plan { columns = columns, most_rows = self.job.fetch_rows, refetch = dialect.refetch }
     return stream:feed(session.handle, { most_rows = select.limit, remember = remember }, session)
   end)

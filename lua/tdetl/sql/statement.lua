@@ -231,4 +231,14 @@ function statement.predicate(predicate, given, dialect)
   return statement.join("(", statement.bind(predicate:sub(1, tokens[#tokens].to), given, dialect), ")")
 end
 
+---@param list any[] a predicate, and then its values
+---@param dialect tdetl.Dialect
+---@return tdetl.Sql
+function statement.listed_predicate(list, dialect)
+  if type(list[1]) ~= "string" then
+    errors.usage('a condition is SQL, or a list of SQL and its values, as in { "day = ?", day }')
+  end
+  return statement.predicate(list[1], table.pack(table.unpack(list, 2)), dialect)
+end
+
 return statement

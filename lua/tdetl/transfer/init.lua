@@ -1,5 +1,6 @@
 -- The life cycle of every transfer: describe, plan, open, stream, verify, and commit or abort.
 local Plan = require "tdetl.transfer.plan"
+local Rejects = require "tdetl.transfer.rejects"
 local Stream = require "tdetl.transfer.stream"
 local display = require "tdetl.display"
 local errors = require "tdetl.errors"
@@ -27,15 +28,19 @@ transfer.rewrite = nil
 ---@field spare_slots? integer
 ---@field estimate? integer of the rows
 ---@field session? tdetl.Session
+---@field prepare? fun(self) makes what it needs, before the sink starts
 ---@field read fun(self, stream: tdetl.Stream)
 ---@field limit fun(self, count: integer) makes `read` stop early
----@field explain? fun(self): string, any[]?
+---@field repeatable? boolean false when it cannot be read a second time
+---@field explain? fun(self, show: fun(text: string, values: any[]?))
+---@field definition? fun(self): tdetl.Definition?
 ---@field key? fun(self): string[]?
 
 ---@class tdetl.Sink
 ---@field label string
 ---@field modes string[] the first is the default
----@field open_writer fun(self, job: tdetl.Job, plan: tdetl.Plan): tdetl.Writer plans, and changes nothing
+---@field open_writer fun(self, job: tdetl.Job, plan: tdetl.Plan, reader: tdetl.Reader): tdetl.Writer changes nothing
+---@field features? table<string, true> which of the options that only some sinks have
 
 ---@class tdetl.Writer Whatever must be undone on failure goes into the job's cleanup.
 ---@field mapping { from: tdetl.Column, to: tdetl.Column }[]
@@ -46,7 +51,9 @@ transfer.rewrite = nil
 ---@field open fun(self, plan: tdetl.Plan) starts writing, and adds its stages
 ---@field helpers? fun(self, stream: tdetl.Stream): function[] run beside the stream
 ---@field flush? fun(self) is called after the last row
----@field confirm fun(self): integer how many rows the target says it has been given
+---@field atomic? boolean false when a failed attempt may leave rows behind
+---@field refuses_late? boolean it may still refuse rows in `confirm`
+---@field confirm fun(self, counts: tdetl.native.Counts): integer how many rows the target says it has been given
 ---@field has_rows fun(self): boolean whether a replace would remove any
 ---@field commit fun(self)
 ---@field explain? fun(self, show: fun(text: string, values: any[]?))
@@ -59,14 +66,23 @@ transfer.rewrite = nil
 ---@field from tdetl.Source
 ---@field to tdetl.Sink
 ---@field mode? "append"|"replace"|"upsert"
+---@field key? string|string[] the columns that identify a row
 ---@field filters? tdetl.Filter[]
+---@field rejects? { file: string, max?: integer } sets bad rows aside
+---@field replace_where? string|any[] a predicate, or a list of one and its values: only these rows are replaced
+---@field backup? string|string[] a table that keeps the target's earlier rows
+---@field new_columns? "error"|"add"
 ---@field allow_empty? boolean lets no rows replace a filled target
 ---@field name? string the label in logs
 ---@field fetch_rows? integer the most rows in one fetch; 10000 by default
 
 ---@class tdetl.Job: tdetl.TransferOptions
 ---@field name string
+---@field key? string[]
+---@field replace_where? any[]
 ---@field cleanup tdetl.Cleanup
+---@field rejected tdetl.Rejects
+---@field repeatable? boolean a failed attempt may be made again
 ---@field stuck? boolean a thread may still be using the stages
 
 ---@class tdetl.TransferResult
@@ -81,7 +97,12 @@ local check = options.define("tdetl.transfer", {
   from = { "table", required = true },
   to = { "table", required = true },
   mode = { choices = { "append", "replace", "upsert" } },
+  key = { "names" },
   filters = { "list", default = {} },
+  rejects = { "table" },
+  replace_where = { "string|list" },
+  backup = { "string|list" },
+  new_columns = { choices = { "error", "add" } },
   allow_empty = { "boolean", default = false },
   name = { "string" },
   fetch_rows = { "integer", default = 10000, min = 1, max = 1000000 },
@@ -108,7 +129,14 @@ local function make_job(given)
       table.concat(job.to.modes, " or ")
     )
   end
-  job.name = job.name or job.from.label
+  for _, option in ipairs { "replace_where", "backup", "new_columns" } do
+    if job[option] and not (job.to.features or {})[option] then
+      errors.usage("%s is for database tables, and %s is none", option, job.to.label)
+    end
+  end
+  if job.replace_where and job.mode ~= "replace" then errors.usage('replace_where needs mode = "replace"') end
+  job.name, job.replace_where, job.rejected =
+    job.name or job.from.label, lists.of(job.replace_where), Rejects.new(job.rejects)
   return job
 end
 
@@ -129,8 +157,9 @@ local function prepare(job)
       filter:plan(plan)
     end)
   end
-  local writer = job.to:open_writer(job, plan)
-  plan:add(native.reject_limit(0))
+  local writer = job.to:open_writer(job, plan, reader)
+  job.rejected:guard(plan)
+  job.repeatable = reader.repeatable ~= false and writer.atomic ~= false
   return plan, reader, writer
 end
 
@@ -144,7 +173,9 @@ local function verify(job, counts, writer)
       job.to.label
     )
   end
-  local written = writer:confirm()
+  job.rejected.streamed = counts.rejected
+  local written = writer:confirm(counts)
+  job.rejected:finish(counts)
   if counts.read ~= written + counts.filtered + counts.rejected then
     errors.data(
       "%d rows were read, but %d written, %d filtered and %d rejected; nothing was committed",
@@ -176,15 +207,36 @@ local function move_rows(job)
   local cleanup <close> = loop.cleanup()
   job.cleanup = cleanup
   local plan, reader, writer = prepare(job)
+  if reader.prepare then reader:prepare() end
   writer:open(plan)
+  job.rejected:open(job, plan, writer.refuses_late)
   local counts = Stream.run(job, plan, reader, writer)
   for _, final_check in ipairs(plan.checks) do
     final_check(counts)
   end
   verify(job, counts, writer)
   if loop.interruption() then error(loop.interruption()) end
+  job.rejected:publish(counts.rejected)
   writer:commit()
   return counts, writer.stage and select(2, native.written(writer.stage)) or 0
+end
+
+local MOST_ATTEMPTS = 5
+
+---After a deadlock or the like, all that was written has been undone, so the transfer can start again.
+---@param job tdetl.Job
+---@return tdetl.native.Counts, integer bytes
+local function move_rows_persistently(job)
+  for attempt = 1, MOST_ATTEMPTS - 1 do
+    local ok, result, bytes = pcall(move_rows, job)
+    if ok then return result, bytes end
+    local err = errors.from(result)
+    if not err.passing or job.repeatable == false then error(err) end
+    local pause = 0.1 * 3 ^ (attempt - 1) * (1 + math.random())
+    log.warn("%s: %s; starting again in %s", job.name, err.message, display.duration(pause))
+    loop.sleep(pause)
+  end
+  return move_rows(job)
 end
 
 ---@param job tdetl.Job
@@ -218,7 +270,7 @@ function transfer.run(given)
   return gate.step(step, function()
     if loop.interruption() then error(loop.interruption()) end
     local started = native.now()
-    local counts, bytes = move_rows(job)
+    local counts, bytes = move_rows_persistently(job)
     local result = result_of(counts, bytes, native.now() - started)
     step.details = lists.merge(result, { name = job.name })
     report(job, result)

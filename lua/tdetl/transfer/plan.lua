@@ -21,7 +21,7 @@ Plan.__index = Plan
 ---@return tdetl.Plan
 function Plan.new(columns, spare_slots)
   local slotted = lists.map(columns, function(column, index)
-    return lists.merge(column, { slot = index })
+    return lists.merge(column, { slot = index, source_name = column.name })
   end)
   return setmetatable({
     source_columns = slotted,
@@ -46,7 +46,7 @@ end
 ---@return tdetl.Column
 function Plan:new_column(t, name)
   self.slots = self.slots + 1
-  return lists.merge(t, { name = name, slot = self.slots })
+  return lists.merge(t, { name = name, slot = self.slots, source_name = false })
 end
 
 ---Takes the results of a native constructor, whose failure is a mistake in the options.

@@ -31,7 +31,7 @@ end
 function preview.show(job, plan, reader, writer)
   if reader.explain then
     log.result "  reading:"
-    preview.statement(reader:explain())
+    reader:explain(preview.statement)
   end
   local columns = { { "column", "source type", "target column", "target type" } }
   for index, pair in ipairs(writer.mapping) do

@@ -12,6 +12,7 @@ local BATCH_BYTES = 512 << 10
 local MOST_WORKERS = 6
 
 ---@class tdetl.Stream
+---@field job tdetl.Job
 ---@field pipeline tdetl.native.Pipeline
 ---@field writer table
 ---@field finished boolean every row has passed every stage
@@ -21,7 +22,7 @@ Stream.__index = Stream
 ---Raises a stage's failure.
 ---@param failure tdetl.native.Failure
 function Stream:raise(failure)
-  if failure.bad_data then errors.data(failure.message) end
+  if failure.bad_data then self.job.rejected:fail(failure.message) end
   if self.writer.session then error(self.writer.session:error_from(failure)) end
   errors.fail(failure.message)
 end
@@ -85,7 +86,7 @@ function Stream.run(job, plan, reader, writer)
     batch_bytes = writer.batch_bytes or BATCH_BYTES,
   }
   if failure then errors.fail(failure.message) end
-  local self = setmetatable({ pipeline = pipeline, writer = writer, finished = false }, Stream)
+  local self = setmetatable({ job = job, pipeline = pipeline, writer = writer, finished = false }, Stream)
   local cleanup <close> = loop.cleanup()
   cleanup:add(function()
     job.stuck = not loop.stop(self.pipeline:stop(), writer.session) or (reader.session and reader.session.stuck)

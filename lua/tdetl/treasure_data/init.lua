@@ -7,6 +7,7 @@ local http = require "tdetl.http"
 local lists = require "tdetl.lists"
 local name = require "tdetl.sql.name"
 local options = require "tdetl.options"
+local schema = require "tdetl.treasure_data.schema"
 
 ---@class tdetl.TreasureDataOptions
 ---@field apikey? string|tdetl.Secret
@@ -94,6 +95,13 @@ function TreasureData:table(written, settings)
     label = table.concat(parts, "."),
     settings = check_table(settings),
   }, Table)
+end
+
+---The columns that the table has now, for a source that has no types of its own.
+---@return tdetl.Column[]?
+function Table:target_columns()
+  local existing = self.connection:get_api():show_table(self.database, self.name)
+  return existing and schema.columns(existing)
 end
 
 function Table:open_writer(job, plan)

@@ -122,6 +122,14 @@ local function plan_column(plan, column, entry)
   return lists.merge(converted, { name = entry[1], native = entry[2] })
 end
 
+---@param existing_table table as the service shows it
+---@return tdetl.Column[]
+function schema.columns(existing_table)
+  return lists.map(json.decode(existing_table.schema or "[]"), function(entry)
+    return TYPES[entry[2]] and lists.merge(TYPES[entry[2]], { name = entry[1] })
+  end)
+end
+
 ---Adds the stages that give each column the table's type.
 ---@param plan tdetl.Plan
 ---@param existing_table? table as the service shows it

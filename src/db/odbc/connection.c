@@ -165,10 +165,15 @@ static bool describe_column(odbc_connection *odbc, SQLUSMALLINT number, db_colum
     if (!odbc_check(odbc, statement, result, why)) return false;
     SQLColAttribute(statement, number, SQL_DESC_TYPE_NAME, type_name, sizeof type_name, &length, NULL);
     SQLColAttribute(statement, number, SQL_DESC_UNSIGNED, NULL, 0, NULL, &is_unsigned);
-    buffer text = {0};
+    driver_text base_name = {{0}};
+    if (odbc->wide)
+        SQLColAttributeW(statement, number, SQL_DESC_BASE_COLUMN_NAME, &base_name, sizeof base_name, &length,
+                         NULL);
+    buffer text = {0}, base_text = {0};
     append_driver_text(odbc, &name, &text);
-    *out = (db_column){buffer_text(&text),     memory_copy_text(type_name), code, (int64_t)size, digits,
-                       is_unsigned == SQL_TRUE};
+    append_driver_text(odbc, &base_name, &base_text);
+    *out = (db_column){buffer_text(&text),      memory_copy_text(type_name), code, (int64_t)size, digits,
+                       is_unsigned == SQL_TRUE, buffer_text(&base_text)};
     return true;
 }
 

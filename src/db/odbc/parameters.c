@@ -31,7 +31,7 @@ static size_t room_for(const column *c, size_t row, SQLSMALLINT c_type) {
     return (size + 1) * (c_type == SQL_C_WCHAR ? sizeof(SQLWCHAR) : 1);
 }
 
-static SQLLEN put_value(const column *c, size_t row, SQLSMALLINT c_type, char *out) {
+static SQLLEN put_value(const column *c, size_t row, SQLSMALLINT c_type, int scale, char *out) {
     if (c->nulls[row]) return SQL_NULL_DATA;
     const cell *value = &c->cells[row];
     char *end;
@@ -45,15 +45,16 @@ static SQLLEN put_value(const column *c, size_t row, SQLSMALLINT c_type, char *o
         end = mempcpy(out, column_bytes(c, row).data, value->span.size);
     else
         end = c->kind == KIND_FLOAT ? float_format(out, value->real)
-                                    : moment_format(out, value->moment, c->kind, c->scale, STYLE_SQL);
+                                    : moment_format(out, value->moment, c->kind, scale, STYLE_SQL);
     *end = '\0';
     return end - out;
 }
 
-static void fill_array(odbc_array *array, const column *c, db_rows rows) {
+// Times get the fraction digits of their target, which may refuse more even if they are zeros.
+static void fill_array(odbc_array *array, const column *c, int scale, db_rows rows) {
     odbc_array_allocate(array, rows.count);
     for (size_t i = 0; i < rows.count; i++)
-        array->lengths[i] = put_value(c, rows.rows[i], array->c_type, array->data + i * array->width);
+        array->lengths[i] = put_value(c, rows.rows[i], array->c_type, scale, array->data + i * array->width);
 }
 
 static bool is_long_type(int code) {
@@ -109,7 +110,7 @@ bool odbc_bind_values(odbc_connection *odbc, SQLHSTMT statement, const batch *va
         odbc_array *array = &arrays->items[i];
         array->c_type = c_type_of(odbc, c, 0);
         array->width = room_for(c, 0, array->c_type);
-        fill_array(array, c, (db_rows){values, &(uint32_t){0}, 1});
+        fill_array(array, c, 0, (db_rows){values, &(uint32_t){0}, 1});
         if (!bind(odbc, statement, i, array, 0, natural_type(odbc, c, array), why)) return false;
     }
     return true;
@@ -162,7 +163,7 @@ static bool bind_rows(odbc_connection *odbc, db_rows rows, bool oversized, failu
     for (size_t i = 0; i < plan->field_count; i++) {
         const db_field *f = &plan->fields[i];
         odbc_array *array = &odbc->parameters.items[i];
-        fill_array(array, &rows.batch->columns[f->field.slot], rows);
+        fill_array(array, &rows.batch->columns[f->field.slot], f->field.scale, rows);
         SQLULEN size = f->size > 0 ? (SQLULEN)f->size : array->width;
         sql_type type = {(SQLSMALLINT)f->code, (SQLSMALLINT)f->field.scale, size};
         if (oversized && is_long_type(f->code) && array->lengths[0] > 0)

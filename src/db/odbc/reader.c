@@ -167,6 +167,7 @@ static inline void store(batch *b, const db_field *f, SQLSMALLINT c_type, size_t
         if (!utf16_to_utf8((const uint16_t *)raw.data, raw.size / sizeof(SQLWCHAR), &c->bytes))
             batch_reject(b, row, f->field.name, "the text holds half of a UTF-16 surrogate pair");
         if (f->padded) c->bytes.size = start + slice_trim_end(buffer_from(&c->bytes, start)).size;
+        while (f->trimmed && start < c->bytes.size && c->bytes.data[start] == ' ') start++;
         column_seal(c, row, start);
         break;
     default:

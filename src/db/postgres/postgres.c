@@ -137,12 +137,8 @@ static bool postgres_open(db_connection *db, const db_statement *request, bool e
     db_column *columns = db_set_column_count(db, (size_t)PQnfields(result));
     for (int i = 0; i < PQnfields(result); i++) {
         const char *name = PQfname(result, i);
-        columns[i] = (db_column){memory_copy_text(name ? name : ""),
-                                 memory_copy_text(""),
-                                 (int)PQftype(result, i),
-                                 PQfmod(result, i),
-                                 0,
-                                 false};
+        columns[i] = (db_column){memory_copy_text(name ? name : ""), memory_copy_text(""),
+                                 (int)PQftype(result, i), PQfmod(result, i), .digits = 0};
     }
     pg->copying = PQresultStatus(result) == PGRES_COPY_OUT;
     pg->past_header = false;

@@ -1,0 +1,58 @@
+-- compare_ddl: the target as it is, against the table that a copy would create.
+local Plan = require "tdetl.transfer.plan"
+local design = require "tdetl.sink.database.design"
+local display = require "tdetl.display"
+local lists = require "tdetl.lists"
+local names = require "tdetl.names"
+local types = require "tdetl.types"
+
+local compare = {}
+
+---What must be equal. Across databases that is the type's meaning and NOT NULL; within one, all that it says.
+---@param column? tdetl.Column
+---@param in_full boolean
+---@return string
+local function summary(column, in_full)
+  if not column then return "(none)" end
+  local parts = {
+    in_full and not column.local_type and column.native or types.label(column),
+    column.not_null and "NOT NULL" or nil,
+  }
+  if not in_full or column.local_type then return table.concat(parts, " ") end
+  parts[#parts + 1] = column.default and "DEFAULT " .. column.default
+  for _, key in ipairs(lists.sorted_keys(column.attributes or {})) do
+    parts[#parts + 1] = ("%s=%s"):format(key, column.attributes[key])
+  end
+  return table.concat(parts, " ")
+end
+
+---A table of the columns that differ, or nil.
+---@param session tdetl.Session of the target
+---@param columns tdetl.Column[] as the source gives them
+---@param source? tdetl.Definition absent for a view
+---@param actual tdetl.Definition
+---@param key? string[]
+---@return string?
+function compare.differences(session, columns, source, actual, key)
+  local expected =
+    design.table(session, Plan.new(columns).columns, { source = source, whole = true, quiet = true, key = key })
+  local in_full = source ~= nil and source.dialect.name == session.dialect.name
+  local rows = { { "column", "expected", "target has" } }
+  local function add(column_name, wanted, found)
+    -- Nothing says whether a view's column can be NULL.
+    if wanted and found and not source then wanted.not_null = found.not_null end
+    local exact = in_full and not (found and found.local_type)
+    if summary(wanted, exact) ~= summary(found, exact) then
+      rows[#rows + 1] = { column_name, summary(wanted, exact), summary(found, exact) }
+    end
+  end
+  for _, column in ipairs(expected.columns) do
+    add(column.name, column, names.find(actual.columns, column.name))
+  end
+  for _, column in ipairs(actual.columns) do
+    if not names.find(expected.columns, column.name) then add(column.name, nil, column) end
+  end
+  return #rows > 1 and display.table(rows, "", 120) or nil
+end
+
+return compare

@@ -1,0 +1,103 @@
+-- Turns a copy's names and patterns into one entry for each table.
+local catalog = require "tdetl.db.catalog"
+local errors = require "tdetl.errors"
+local lists = require "tdetl.lists"
+local name = require "tdetl.sql.name"
+
+local selection = {}
+
+---@class tdetl.CopyEntry
+---@field source tdetl.TableInfo
+---@field parts string[] the source's name, with a schema only if one was written
+---@field target_parts string[]
+---@field settings tdetl.CopyTableOptions
+
+local function matches(pattern, text)
+  return text:lower():find("^" .. pattern:lower():gsub("[^%w*]", "%%%0"):gsub("%*", ".*") .. "$") ~= nil
+end
+
+---@param info tdetl.TableInfo
+---@param excluded string[]
+local function is_excluded(info, excluded)
+  return lists.find(excluded, function(written)
+    local parts = name.parts(written)
+    return matches(parts[#parts], info.name) and (#parts == 1 or matches(parts[#parts - 1], info.schema or ""))
+  end) ~= nil
+end
+
+---The tables that a pattern names. Views, and tdetl's own tables, must be named one by one.
+---@param session tdetl.Session
+---@param parts string[]
+---@return tdetl.TableInfo[]
+local function expand(session, parts)
+  local found = lists.filter(session.dialect:list_tables(session, parts[#parts - 1]), function(entry)
+    return not entry.view and not entry.name:lower():find("^tdetl_") and matches(parts[#parts], entry.name)
+  end)
+  if #found == 0 then errors.usage('no table in %s matches "%s"', session.database.label, table.concat(parts, ".")) end
+  table.sort(found, function(a, b)
+    return a.name < b.name
+  end)
+  return lists.map(found, function(entry)
+    return catalog.listed(session.dialect, entry)
+  end)
+end
+
+---@param info tdetl.TableInfo
+---@param qualified boolean
+---@return tdetl.CopyEntry
+local function entry_for(info, qualified, settings)
+  local schema = qualified and info.schema or nil
+  return {
+    source = info,
+    parts = lists.join({ schema }, { info.name }),
+    target_parts = lists.join({ settings.target_database or schema }, { settings.rename_to or info.name }),
+    settings = settings,
+  }
+end
+
+---@param entries tdetl.CopyEntry[]
+local function check_targets_differ(entries)
+  local by_target = {}
+  for _, entry in ipairs(entries) do
+    local target = table.concat(entry.target_parts, ".")
+    local other = by_target[target:lower()]
+    if other then
+      errors.usage(
+        "%s and %s would both be copied to %s; set rename_to on one of them",
+        other,
+        entry.source.label,
+        target
+      )
+    end
+    by_target[target:lower()] = entry.source.label
+  end
+end
+
+---A table that is named by itself takes its options from there, even if a pattern matches it too.
+---@param session tdetl.Session of the source
+---@param requests { name: string|string[], settings: tdetl.CopyTableOptions }[]
+---@param excluded string[]
+---@return tdetl.CopyEntry[]
+function selection.resolve(session, requests, excluded)
+  local entries, covered, named = {}, {}, {}
+  for index, request in ipairs(requests) do
+    local parts = name.parts(request.name)
+    if not parts[#parts]:find("*", 1, true) then
+      local info = catalog.find(session, parts)
+      if not info.exists then catalog.refuse_missing(session, info) end
+      covered[info.sql], named[index] = true, { info }
+    end
+  end
+  for index, request in ipairs(requests) do
+    local parts = name.parts(request.name)
+    for _, info in ipairs(named[index] or expand(session, parts)) do
+      if (named[index] or not covered[info.sql]) and not is_excluded(info, excluded) then
+        covered[info.sql], entries[#entries + 1] = true, entry_for(info, #parts > 1, request.settings)
+      end
+    end
+  end
+  check_targets_differ(entries)
+  return entries
+end
+
+return selection

@@ -1,0 +1,59 @@
+-- The tables that tdetl makes for its own use, and removes again.
+local catalog = require "tdetl.db.catalog"
+local errors = require "tdetl.errors"
+local log = require "tdetl.log"
+local run = require "tdetl.run"
+
+local scratch = {}
+
+---@class tdetl.ScratchTable: tdetl.TableInfo
+---@field temporary boolean only its session sees it, and it ends with the session
+
+---Names one. It is temporary where the dialect allows, unless a database is given for it.
+---@param dialect tdetl.Dialect
+---@param database? string
+---@param fallback? string the database to use when it cannot be temporary
+---@return tdetl.ScratchTable
+function scratch.name(dialect, database, fallback)
+  local temporary = not database and dialect.temporary ~= nil
+  local schema = not temporary and (database or fallback) or nil
+  local info = catalog.named(dialect, schema and { schema, run.new_name() } or { run.new_name() })
+  ---@cast info tdetl.ScratchTable
+  info.temporary = temporary
+  return info
+end
+
+---Drops the tables that dead runs left in a database.
+---@param session tdetl.Session
+---@param schema? string
+function scratch.remove_leftovers(session, schema)
+  for _, entry in ipairs(session.dialect:list_tables(session, schema)) do
+    if run.is_leftover(entry.name) and not entry.view then
+      local ok, err = pcall(session.exec, session, "DROP TABLE " .. catalog.listed(session.dialect, entry).sql)
+      if not ok and errors.from(err).interrupted then error(err, 0) end
+      if not ok and not errors.from(err).missing_object then
+        log.warn("could not remove %s, left by an earlier run: %s", entry.name, errors.from(err).message)
+      end
+    end
+  end
+end
+
+---Creates the table, and drops it when `cleanup` closes, through a new connection if need be.
+---@param session tdetl.Session
+---@param info tdetl.ScratchTable
+---@param create tdetl.Sql
+---@param cleanup tdetl.Cleanup
+function scratch.create(session, info, create, cleanup)
+  if not info.temporary and not session.in_transaction then scratch.remove_leftovers(session, info.schema) end
+  cleanup:add(function()
+    if session.broken and info.temporary then return end
+    if not session.users_transaction then session:rollback() end
+    local dropper = session.broken and session.open(session.database, session.purpose) or session
+    local ok, err = pcall(dropper.exec, dropper, "DROP TABLE " .. info.sql)
+    if dropper ~= session then dropper:close() end
+    if not ok and not errors.from(err).missing_object then error(err, 0) end
+  end)
+  session:exec(create)
+end
+
+return scratch

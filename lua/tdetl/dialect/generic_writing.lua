@@ -1,0 +1,267 @@
+-- Creating and loading tables in standard SQL. Each dialect changes what differs.
+local errors = require "tdetl.errors"
+local lists = require "tdetl.lists"
+local statement = require "tdetl.sql.statement"
+local types = require "tdetl.types"
+
+---@class tdetl.Definition a table, as it is or is to be made
+---@field columns tdetl.Column[] each with its `native` type
+---@field indexes tdetl.Index[]
+---@field dialect? tdetl.Dialect in whose words the types and defaults are
+---@field ddl? string the statement that created it
+---@field map? string
+---@field is_set? boolean it cannot hold two equal rows
+---@field partitioning? string[]
+
+---@class tdetl.Merge the parts of an upsert from a staging table, whose alias is tdetl_new
+---@field target string
+---@field staging string
+---@field key string[] quoted
+---@field others string[] quoted
+---@field match string the condition that joins the two
+
+---@class tdetl.DialectWriting
+---@field savepoints? boolean a refused row can be undone inside a transaction
+---@field transactional_ddl? boolean
+---@field undoes_statement? boolean a statement that fails leaves the transaction as it was
+---@field temporary? string the word for a table that only its session sees
+---@field longest_name? integer
+---@field names_in_bytes? boolean
+---@field sizes_clock? boolean a default of CURRENT_TIMESTAMP names the column's fraction digits
+---@field typed_literals? boolean a date's default is DATE '...'
+---@field stages_in_database? boolean staging tables are not temporary
+---@field create_as_loses_types? boolean
+---@field type_sql? fun(self, t: tdetl.Type, place: table): string the type that holds every value of another database's
+---@field parse_type? fun(self, native: string): tdetl.Type
+---@field check_target? fun(self, session: tdetl.Session, info: tdetl.TableInfo)
+---@field maps? fun(self, session: tdetl.Session): string[]
+---@field replay_statistics? fun(self, session: tdetl.Session, from: tdetl.TableInfo, to: tdetl.TableInfo): string[]
+---@field collect_statistics_sql? fun(self, info: tdetl.TableInfo, column_sets: string[][]): string
+---@field insert_option? string goes between an INSERT's columns and its rows
+---@field lock_table? string a pattern for the statement that keeps other writers out
+---@field cascades? fun(self, session: tdetl.Session, info: tdetl.TableInfo): string? a table that a DELETE would reach
+---@field why_not_merge? fun(self, session: tdetl.Session, definition: tdetl.Definition, key: string[]): string?
+---@field prefers_merge? boolean
+---@field values_per_insert? integer for a driver that would send an array row by row
+---@field analyze? string a pattern for the statement that collects statistics
+local writing = {
+  insert = "INSERT INTO",
+  refusal_codes = " 22 23 44 ",
+  row_number = "CAST(NULL AS DECIMAL(18, 0))",
+  count = "COUNT(*)",
+  rows_per_insert = 1000,
+}
+
+---@param self tdetl.Dialect
+---@param session tdetl.Session
+---@param info tdetl.TableInfo
+---@return tdetl.Definition
+function writing.definition(self, session, info)
+  local columns = session:with_statement("SELECT * FROM " .. info.sql .. " WHERE 1 = 0", true, function(raw_columns)
+    return lists.map(raw_columns, function(raw)
+      return lists.merge(self:odbc_type(raw) or { kind = "text" }, { name = raw.name, native = raw.type_name })
+    end)
+  end)
+  return { columns = columns, indexes = self:indexes(session, info) }
+end
+
+-- ODBC's codes for the types that could hold each kind, best first.
+local CANDIDATES = {
+  boolean = { -7, 5, 4 },
+  integer = { -5, 3, 2, 4 },
+  float = { 8, 6 },
+  decimal = { 3, 2 },
+  text = { -9, 12, -10, -1 },
+  binary = { -3, -4 },
+  date = { 91, 93 },
+  time = { 92 },
+  timestamp = { 93 },
+  timestamptz = { 93 },
+}
+
+---The column that would hold every value of `t`. Here the driver is asked which types it has.
+---@param _ tdetl.Dialect
+---@param session tdetl.Session
+---@param t tdetl.Type
+---@return tdetl.Type
+function writing.type_holding(_, session, t)
+  session.type_info = session.type_info or session:rows { text = "types", catalog = true }
+  local is_sized = t.kind == "text" or t.kind == "binary"
+  local size = t.kind == "integer" and 19 or t.precision or t.length
+  for _, code in ipairs(CANDIDATES[t.kind] or {}) do
+    local is_long = code == -10 or code == -1 or code == -4
+    local offered = lists.find(session.type_info, function(row)
+      return math.tointeger(row[2]) == code
+        and (is_long or not (is_sized or t.kind == "decimal") or (size and size <= (tonumber(row[3]) or 0)))
+    end)
+    if offered then
+      local sizes = (code == 2 or code == 3) and ("(%d, %d)"):format(size, t.scale or 0)
+        or (is_sized and not is_long and ("(%d)"):format(size))
+        or ""
+      return lists.merge(t, { native = offered[1] .. sizes })
+    end
+  end
+  if is_sized then
+    errors.usage("%s offers no type for %s; create the table first", session.dialect.title, types.label(t))
+  end
+  return writing.type_holding(
+    session.dialect,
+    session,
+    { kind = "text", length = t.kind ~= "decimal" and 64 or t.precision and t.precision + 3 }
+  )
+end
+
+---@param self tdetl.Dialect
+---@param column tdetl.Column
+---@return string
+function writing.column_sql(self, column)
+  return ("%s %s%s%s"):format(
+    self:quote(column.name),
+    column.native,
+    column.default and " DEFAULT " .. column.default or "",
+    column.not_null and " NOT NULL" or ""
+  )
+end
+
+---@param self tdetl.Dialect
+---@param info tdetl.TableInfo
+---@param index tdetl.Index
+---@param number integer
+---@return string
+function writing.index_sql(self, info, index, number)
+  local name = self:quote(("%s_index_%d"):format(info.name, number))
+  return ("CREATE %sINDEX %s ON %s (%s)"):format(
+    index.unique and "UNIQUE " or "",
+    name,
+    info.sql,
+    self:quote_all(index.columns)
+  )
+end
+
+---The statements that create a table, and those that are better run once its rows are in.
+---@param self tdetl.Dialect
+---@param info tdetl.TableInfo
+---@param definition tdetl.Definition
+---@return string[] before, string[] after
+function writing.create_sql(self, info, definition)
+  local parts, after = lists.map(definition.columns, function(column)
+    return self:column_sql(column)
+  end), {}
+  for number, index in ipairs(definition.indexes) do
+    if index.primary and index.unique then
+      parts[#parts + 1] = ("PRIMARY KEY (%s)"):format(self:quote_all(index.columns))
+    else
+      after[#after + 1] = self:index_sql(info, index, number)
+    end
+  end
+  return { ("CREATE TABLE %s (%s)"):format(info.sql, table.concat(parts, ", ")) }, after
+end
+
+---Creates a table with the columns of a SELECT, and its rows.
+---@param self tdetl.Dialect
+---@param name string quoted
+---@param select tdetl.Select
+---@param temporary boolean
+---@return tdetl.Sql
+function writing.create_as(self, name, select, temporary)
+  return statement.join(("CREATE %sTABLE %s AS "):format(temporary and self.temporary .. " " or "", name), select:sql())
+end
+
+---@param self tdetl.Dialect
+---@param info tdetl.TableInfo
+---@param column tdetl.Column
+---@return string
+function writing.add_column_sql(self, info, column)
+  return ("ALTER TABLE %s ADD %s %s"):format(info.sql, self:quote(column.name), column.native)
+end
+
+---Sets the target's other columns from the staged row with the same key.
+---@param _ tdetl.Dialect
+---@param merge tdetl.Merge
+---@param rows string a condition on the staged rows
+---@return string
+function writing.update_sql(_, merge, rows)
+  local staged = ("FROM %s tdetl_new WHERE %s AND %s"):format(merge.staging, merge.match, rows)
+  local assignments = lists.map(merge.others, function(name)
+    return ("%s = (SELECT tdetl_new.%s %s)"):format(name, name, staged)
+  end)
+  return ("UPDATE %s SET %s WHERE EXISTS (SELECT 1 %s)"):format(merge.target, table.concat(assignments, ", "), staged)
+end
+
+---@param merge tdetl.Merge
+---@param qualifier? string for the columns that are set
+---@return string
+function writing.assignments(merge, qualifier)
+  return table.concat(
+    lists.map(merge.others, function(name)
+      return ("%s%s = tdetl_new.%s"):format(qualifier or "", name, name)
+    end),
+    ", "
+  )
+end
+
+---The same as update_sql, for the databases that have UPDATE ... FROM.
+---@param _ tdetl.Dialect
+---@param merge tdetl.Merge
+---@param rows string
+---@return string
+function writing.update_from_sql(_, merge, rows)
+  return ("UPDATE %s SET %s FROM %s tdetl_new WHERE %s AND %s"):format(
+    merge.target,
+    writing.assignments(merge),
+    merge.staging,
+    merge.match,
+    rows
+  )
+end
+
+---The staged keys and row numbers, comparing as the target's keys do.
+---@param _ tdetl.Dialect
+---@param merge tdetl.Merge
+---@return string
+function writing.staged_keys(_, merge)
+  return merge.staging
+end
+
+local SQL_TYPES =
+  { boolean = -7, integer = -5, float = 8, decimal = 3, binary = -3, date = 91, time = 92, timestamp = 93 }
+local VARCHAR, WIDE_VARCHAR, LONGER = 12, -9, { [12] = -1, [-9] = -10, [-3] = -4 }
+local LONGEST_SHORT_VALUE = 4000
+
+---How a column's values are declared to an ODBC driver.
+---@param self tdetl.Dialect
+---@param column tdetl.Column
+---@return table
+function writing.load_wire(self, column)
+  local kind = column.kind
+  local code = kind == "text" and self.odbc.wide and WIDE_VARCHAR or SQL_TYPES[kind] or VARCHAR
+  if types.is_temporal(column) and self.odbc.times_as_text then code = VARCHAR end
+  if (kind == "text" or kind == "binary") and (column.length or math.huge) > LONGEST_SHORT_VALUE then
+    code = LONGER[code]
+  end
+  local fraction = (column.scale or 0) > 0 and column.scale + 1 or 0
+  local sizes = { [3] = column.precision or 38, [91] = 10, [92] = 8 + fraction, [93] = 19 + fraction }
+  return { code = code, size = sizes[code] }
+end
+
+---The driver's plan for writing these columns: parameter arrays, or with `values_per_insert` many rows in one INSERT.
+---@param self tdetl.Dialect
+---@param table_sql string
+---@param columns tdetl.Column[]
+---@return table
+function writing.load_plan(self, table_sql, columns)
+  local head = ("%s %s (%s) %sVALUES "):format(
+    self.insert,
+    table_sql,
+    self:quote_all(lists.pluck(columns, "name")),
+    self.insert_option or ""
+  )
+  local row = "(" .. ("?"):rep(#columns, ", ") .. ")"
+  local wired = lists.map(columns, function(column)
+    return lists.merge(column, { wire = self:load_wire(column) })
+  end)
+  if not self.values_per_insert then return { columns = wired, sql = head .. row, most_rows = self.rows_per_insert } end
+  return { columns = wired, sql = head, row_sql = row, most_rows = math.max(1, self.values_per_insert // #columns) }
+end
+
+return writing

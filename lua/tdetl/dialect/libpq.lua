@@ -1,0 +1,78 @@
+-- PostgreSQL through libpq, which moves a transfer's rows by COPY.
+local lists = require "tdetl.lists"
+local postgresql = require "tdetl.dialect.postgresql"
+local statement = require "tdetl.sql.statement"
+
+---@class tdetl.LibpqDialect: tdetl.PostgresqlDialect
+local libpq = postgresql:extend {}
+
+-- The types whose binary form the driver reads and writes.
+local BINARY = {
+  bool = 16,
+  bytea = 17,
+  name = 19,
+  int8 = 20,
+  int2 = 21,
+  int4 = 23,
+  text = 25,
+  json = 114,
+  float4 = 700,
+  float8 = 701,
+  bpchar = 1042,
+  varchar = 1043,
+  date = 1082,
+  time = 1083,
+  timestamp = 1114,
+  timestamptz = 1184,
+  timetz = 1266,
+  numeric = 1700,
+  jsonb = 3802,
+}
+local NAMES = { [26] = "oid", [142] = "xml", [790] = "money", [869] = "inet", [1186] = "interval", [2950] = "uuid" }
+for name, oid in pairs(BINARY) do
+  NAMES[oid] = name
+end
+
+function libpq:column(raw)
+  local name, modifier = NAMES[raw.code], raw.size
+  local size, scale
+  if modifier >= 0 and name == "numeric" then
+    size, scale = (modifier - 4) >> 16, (modifier - 4) & 0xFFFF
+  elseif modifier >= 0 then
+    size, scale = modifier - 4, modifier
+  end
+  return lists.merge(self:type_named(name, size, scale), { name = raw.name, wire = { code = raw.code } })
+end
+
+function libpq:describe(session, select)
+  return session:describe(select:sql())
+end
+
+function libpq:for_driver(sql)
+  if not sql.values or #sql.values == 0 then return sql end
+  local text = statement.replace_markers(sql.text, self.syntax, function(marker)
+    return "$" .. marker .. " "
+  end)
+  return { text = text, values = sql.values }
+end
+
+-- COPY takes no parameters.
+function libpq:for_transfer(select, columns)
+  return statement.join("COPY (", self:with_literals(self:project(select, columns)), ") TO STDOUT (FORMAT binary)")
+end
+
+function libpq:load_plan(table_sql, columns)
+  local binary = true
+  local wired = lists.map(columns, function(column)
+    binary = binary and BINARY[column.base_type] ~= nil
+    return lists.merge(column, { wire = { code = BINARY[column.base_type] } })
+  end)
+  local sql = ("COPY %s (%s) FROM STDIN%s"):format(
+    table_sql,
+    self:quote_all(lists.pluck(columns, "name")),
+    binary and " (FORMAT binary)" or ""
+  )
+  return { columns = wired, sql = sql }
+end
+
+return libpq

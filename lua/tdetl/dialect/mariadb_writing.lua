@@ -1,0 +1,175 @@
+-- Creating and loading MariaDB and MySQL tables.
+local errors = require "tdetl.errors"
+local lists = require "tdetl.lists"
+local native = require "tdetl.native"
+local standard = require "tdetl.dialect.generic_writing"
+
+local writing = {
+  savepoints = true,
+  temporary = "TEMPORARY",
+  longest_name = 64,
+  sizes_clock = true,
+  refusal_codes = " 22 23 45 #1265 #1292 #1366 #3819 ",
+  row_number = "CAST(NULL AS SIGNED)",
+  analyze = "ANALYZE TABLE %s",
+  values_per_insert = 5000,
+}
+
+local FINITE = { no_nan = true, no_infinity = true }
+local YEARS = { least = -62135596800, most = 253402300799, no_infinity = true, no_leap_second = true }
+local BITS = { tinyint = 8, smallint = 16, mediumint = 24, int = 32, bigint = 64 }
+local BYTES = { tiny = 0xFF, [""] = 0xFFFF, medium = 0xFFFFFF, long = 0xFFFFFFFF }
+
+local function number_type(name, size, scale, unsigned)
+  if name == "bigint" and unsigned then
+    return { kind = "decimal", precision = 20, scale = 0, unsigned = true, limits = FINITE }
+  end
+  if BITS[name] then return { kind = "integer", bits = BITS[name], unsigned = unsigned } end
+  if name == "year" then return { kind = "integer", bits = 16, limits = { least = 1901, most = 2155 } } end
+  if name == "bit" and size == 1 then return { kind = "boolean" } end
+  local is_float = name == "float" or name == "double"
+  -- FLOAT(m,d) rounds as a decimal does.
+  if name == "decimal" or (is_float and scale) then
+    return { kind = "decimal", precision = size, scale = scale or 0, unsigned = unsigned, limits = FINITE }
+  end
+  return is_float and { kind = "float", single = name == "float" or nil, limits = FINITE } or nil
+end
+
+---@param native_type string as information_schema writes it
+---@return tdetl.Type
+function writing.parse_type(_, native_type)
+  local name, digits, fraction = native_type:match("^(%w+)%(?(%d*),?(%d*)")
+  local size = math.tointeger(digits)
+  local number = number_type(name, size, math.tointeger(fraction), native_type:find("unsigned") and true or nil)
+  if number then return number end
+  if name == "date" then return { kind = "date", limits = YEARS } end
+  if name == "datetime" or name == "timestamp" then return { kind = "timestamp", scale = size or 0, limits = YEARS } end
+  if name == "time" then return { kind = "time", scale = size or 0, limits = { no_leap_second = true } } end
+  if name == "bit" then return { kind = "binary", length = (size + 7) // 8 } end
+  if name:find("binary$") or name:find("blob$") then
+    return { kind = "binary", length = size or BYTES[name:match("(.*)blob")] }
+  end
+  if name:find("char$") then return { kind = "text", length = size, padded = name == "char" or nil } end
+  return { kind = "text", limits = { byte_length = BYTES[name:match("(.*)text$")] } }
+end
+
+-- A row's VARCHARs share 65535 bytes, and an index has 3072.
+local LONGEST_VARCHAR, LONGEST_KEY = 255, 768
+-- The usual collations take "a" and "A" for the same key.
+local TEXT = " CHARACTER SET utf8mb4 COLLATE utf8mb4_bin"
+
+local function string_type(t, in_index, crowded)
+  local length = t.length
+  if in_index then length = math.min(length or LONGEST_VARCHAR, LONGEST_KEY) end
+  local short = length and (in_index or length <= (crowded and 0 or LONGEST_KEY))
+  if t.kind == "binary" then return short and ("varbinary(%d)"):format(length) or "longblob" end
+  return (short and ("varchar(%d)"):format(length) or "longtext") .. TEXT
+end
+
+---@param t tdetl.Type
+---@param place { in_index?: boolean, row_length: integer }
+---@return string
+function writing.type_sql(_, t, place)
+  if t.kind == "boolean" then return "tinyint(1)" end
+  if t.kind == "integer" then
+    local name = lists.find(lists.sorted_keys(BITS), function(candidate)
+      return BITS[candidate] == (t.bits or 64)
+    end)
+    return name .. (t.unsigned and " unsigned" or "")
+  elseif t.kind == "float" then
+    return t.single and "float" or "double"
+  elseif t.kind == "decimal" then
+    if not t.precision then return "decimal(65,30)" end
+    return t.precision <= 65 and t.scale <= 30 and ("decimal(%d,%d)"):format(t.precision, t.scale) or "longtext" .. TEXT
+  elseif t.kind == "text" or t.kind == "binary" then
+    return string_type(t, place.in_index, place.row_length > 15000)
+  end
+  local fraction = (t.scale or 6) > 0 and ("(%d)"):format(math.min(t.scale or 6, 6)) or ""
+  return ({ date = "date", time = "time" .. fraction, timetz = "varchar(32)" .. TEXT })[t.kind]
+    or "datetime" .. fraction
+end
+
+---@param self tdetl.Dialect
+---@param session tdetl.Session
+---@param info tdetl.TableInfo
+---@return tdetl.Definition
+function writing.definition(self, session, info)
+  local rows = session:rows {
+    text = [[SELECT column_name, column_type, is_nullable, column_default, extra, character_set_name, collation_name
+      FROM information_schema.columns WHERE table_schema = ? AND table_name = ? AND BINARY table_name = ? ORDER BY
+        ordinal_position]],
+    values = { info.schema or native.null, info.name, info.name },
+  }
+  local columns = lists.map(rows, function(row)
+    local t, extra = self:parse_type(row[2]), row[5]:lower()
+    if row[2]:find("^timestamp") and session.purpose == "read" then t.kind = "timestamptz" end
+    return lists.merge(t, {
+      name = row[1],
+      native = row[2] .. (row[6] and (" CHARACTER SET %s COLLATE %s"):format(row[6], row[7]) or ""),
+      not_null = row[3] == "NO",
+      default = row[4] ~= "NULL" and row[4] or nil,
+      generated = extra:find("virtual") ~= nil or extra:find("stored") ~= nil,
+      automatic = extra:find("auto_increment") ~= nil,
+    })
+  end)
+  return { columns = columns, indexes = self:indexes(session, info) }
+end
+
+---@param session tdetl.Session
+---@param info tdetl.TableInfo
+function writing.check_target(_, session, info)
+  local engine = session:value {
+    text = [[SELECT t.engine FROM information_schema.tables t JOIN information_schema.engines e USING (engine)
+      WHERE t.table_schema = ? AND t.table_name = ? AND e.transactions <> 'YES']],
+    values = { info.schema, info.name },
+  }
+  if engine then
+    errors.usage(
+      "%s uses the engine %s, which cannot undo a failed load; run ALTER TABLE %s ENGINE = InnoDB",
+      info.label,
+      engine,
+      info.sql
+    )
+  end
+end
+
+---@param self tdetl.Dialect
+---@param info tdetl.TableInfo
+---@param definition tdetl.Definition
+function writing.create_sql(self, info, definition)
+  local parts = lists.map(definition.columns, function(column)
+    return self:column_sql(column)
+  end)
+  for _, index in ipairs(definition.indexes) do
+    parts[#parts + 1] = ("%s (%s)"):format(
+      index.unique and (index.primary and "PRIMARY KEY" or "UNIQUE") or "INDEX",
+      self:quote_all(index.columns)
+    )
+  end
+  return { ("CREATE TABLE %s (%s) ENGINE = InnoDB"):format(info.sql, table.concat(parts, ", ")) }, {}
+end
+
+---@param merge tdetl.Merge
+---@param rows string
+function writing.update_sql(_, merge, rows)
+  return ("UPDATE %s JOIN %s tdetl_new ON %s SET %s WHERE %s"):format(
+    merge.target,
+    merge.staging,
+    merge.match,
+    standard.assignments(merge, merge.target .. "."),
+    rows
+  )
+end
+
+---@param session tdetl.Session
+---@param info tdetl.TableInfo
+function writing.cascades(_, session, info)
+  return session:value {
+    text = [[SELECT table_name FROM information_schema.referential_constraints WHERE unique_constraint_schema = ?
+      AND referenced_table_name = ? AND table_name <> referenced_table_name AND delete_rule IN ('CASCADE', 'SET
+        NULL')]],
+    values = { info.schema, info.name },
+  }
+end
+
+return writing

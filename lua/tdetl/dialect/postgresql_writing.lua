@@ -1,0 +1,158 @@
+-- Creating and loading PostgreSQL tables.
+local lists = require "tdetl.lists"
+local standard = require "tdetl.dialect.generic_writing"
+local statement = require "tdetl.sql.statement"
+
+local writing = {
+  savepoints = true,
+  transactional_ddl = true,
+  temporary = "TEMPORARY",
+  longest_name = 63,
+  names_in_bytes = true,
+  insert_option = "OVERRIDING SYSTEM VALUE ",
+  refusal_codes = " 22 23 44 54000 P0001 ", -- the last two: too large for an index, and raised by a trigger
+  row_number = "CAST(NULL AS bigint)",
+  lock_table = "LOCK TABLE %s IN SHARE ROW EXCLUSIVE MODE",
+  analyze = "ANALYZE %s",
+  values_per_insert = 2000,
+  update_sql = standard.update_from_sql,
+}
+
+local SHORT_NAMES = {
+  boolean = "bool",
+  smallint = "int2",
+  integer = "int4",
+  bigint = "int8",
+  real = "float4",
+  ["double precision"] = "float8",
+  ["character varying"] = "varchar",
+  character = "bpchar",
+  ["time without time zone"] = "time",
+  ["time with time zone"] = "timetz",
+  ["timestamp without time zone"] = "timestamp",
+  ["timestamp with time zone"] = "timestamptz",
+}
+local ERAS = { least = -210866803200, most = 9224318015999, no_leap_second = true } -- 4714 BC to 294276
+local DAY = { least = 0, most = 86400, no_leap_second = true }
+local LIMITS = { text = { no_nul = true }, timestamp = ERAS, timestamptz = ERAS, time = DAY, timetz = DAY }
+
+---@param self tdetl.PostgresqlDialect
+---@param native string as format_type writes it
+---@return tdetl.Type
+function writing.parse_type(self, native)
+  local name = native:gsub("%b()", "")
+  local size, scale = native:match("%((%d+),?(%d*)%)")
+  name = SHORT_NAMES[name] or name
+  local t = self:type_named(name, math.tointeger(size), math.tointeger(name == "numeric" and scale or size))
+  t.base_type, t.limits, t.cast = name, LIMITS[t.kind], nil
+  if name == "money" then t.scale = 2 end
+  if name == "name" then t.limits = { no_nul = true, byte_length = 63 } end
+  if t.flavor == "uuid" then t.length = nil end
+  return t
+end
+
+local PLAIN = { boolean = "boolean", binary = "bytea", date = "date" }
+local FLAVORS = { json = "json", uuid = "uuid" }
+
+---@param t tdetl.Type
+---@return string
+function writing.type_sql(_, t)
+  if t.kind == "integer" then
+    local bits = (t.bits or 64) + (t.unsigned and 1 or 0)
+    return bits <= 16 and "smallint" or bits <= 32 and "integer" or "bigint"
+  elseif t.kind == "float" then
+    return t.single and "real" or "double precision"
+  elseif t.kind == "decimal" then
+    return t.precision and t.precision <= 1000 and ("numeric(%d,%d)"):format(t.precision, t.scale) or "numeric"
+  elseif t.kind == "text" then
+    local sized = t.length and not t.flavor and t.length <= 10485760
+    return FLAVORS[t.flavor]
+      or sized and (t.padded and "character(%d)" or "character varying(%d)"):format(t.length)
+      or "text"
+  end
+  return PLAIN[t.kind]
+    or ("%s(%d) %s time zone"):format(
+      t.kind:gsub("tz$", ""),
+      math.min(t.scale or 6, 6),
+      t.kind:find("tz$") and "with" or "without"
+    )
+end
+
+---@param self tdetl.Dialect
+---@param session tdetl.Session
+---@param info tdetl.TableInfo
+---@return tdetl.Definition
+function writing.definition(self, session, info)
+  -- A domain counts as its base type. A type that this database defined may not exist in another.
+  local rows = session:rows {
+    text = [[SELECT a.attname::text, format_type(b.oid, CASE t.typtype WHEN 'd' THEN t.typtypmod ELSE a.atttypmod END),
+        a.attnotnull, pg_get_expr(d.adbin, d.adrelid), a.attgenerated <> '', a.attidentity <> '', b.typnamespace <>
+          'pg_catalog'::regnamespace
+      FROM pg_attribute a JOIN pg_type t ON t.oid = a.atttypid JOIN pg_type b ON b.oid =
+        coalesce(nullif(t.typbasetype, 0), t.oid)
+        LEFT JOIN pg_attrdef d ON (d.adrelid, d.adnum) = (a.attrelid, a.attnum)
+      WHERE a.attrelid = to_regclass(?::text) AND a.attnum > 0 AND NOT a.attisdropped ORDER BY a.attnum]],
+    values = { info.sql },
+  }
+  local columns = lists.map(rows, function(row)
+    local counts_up = row[6] or (row[4] or ""):find("^nextval%(") ~= nil
+    return lists.merge(self:parse_type(row[2]), {
+      name = row[1],
+      native = row[2],
+      not_null = row[3],
+      default = not (row[5] or counts_up) and row[4] or nil,
+      generated = row[5],
+      automatic = counts_up,
+      local_type = row[7],
+    })
+  end)
+  return { columns = columns, indexes = self:indexes(session, info) }
+end
+
+-- Indexes, the primary key too, are built much faster from rows that are already there.
+---@param self tdetl.Dialect
+function writing.create_sql(self, info, definition)
+  local after = lists.map(definition.indexes, function(index)
+    local pattern = index.primary and index.unique and "ALTER TABLE %s ADD PRIMARY KEY (%s)"
+      or index.unique and "CREATE UNIQUE INDEX ON %s (%s)"
+      or "CREATE INDEX ON %s (%s)"
+    return pattern:format(info.sql, self:quote_all(index.columns))
+  end)
+  return standard.create_sql(self, info, { columns = definition.columns, indexes = {} }), after
+end
+
+-- The server takes no parameters in CREATE TABLE AS from every driver.
+---@param self tdetl.PostgresqlDialect
+function writing.create_as(self, name, select, temporary)
+  return statement.join(
+    ("CREATE %sTABLE %s AS "):format(temporary and "TEMPORARY " or "", name),
+    self:with_literals(select:sql())
+  )
+end
+
+---@param session tdetl.Session
+---@param info tdetl.TableInfo
+function writing.cascades(_, session, info)
+  return session:value {
+    text = "SELECT conrelid::regclass::text FROM pg_constraint WHERE confrelid = to_regclass(?::text) AND "
+      .. "conrelid <> confrelid AND confdeltype IN ('c', 'n', 'd')",
+    values = { info.sql },
+  }
+end
+
+---@param session tdetl.Session
+function writing.why_not_merge(_, session)
+  return tonumber(session:value "SHOW server_version_num") < 150000 and "PostgreSQL has it from version 15 on" or nil
+end
+
+local AS_TEXT = { code = 12 }
+
+-- The driver would rewrite decimals, floats and times; as text they reach the server untouched.
+---@param self tdetl.Dialect
+---@param column tdetl.Column
+function writing.load_wire(self, column)
+  if column.kind == "binary" then return { code = -4 } end
+  return (column.kind == "integer" or column.kind == "boolean") and standard.load_wire(self, column) or AS_TEXT
+end
+
+return writing

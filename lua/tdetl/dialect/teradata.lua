@@ -1,0 +1,183 @@
+-- Teradata: sessions, reading and errors.
+local errors = require "tdetl.errors"
+local generic = require "tdetl.dialect.generic"
+local lists = require "tdetl.lists"
+local log = require "tdetl.log"
+local native = require "tdetl.native"
+local run = require "tdetl.run"
+local teradata_types = require "tdetl.dialect.teradata_types"
+
+---@class tdetl.TeradataDialect: tdetl.Dialect
+local teradata = generic:extend(lists.merge(require "tdetl.dialect.teradata_writing", {
+  name = "teradata",
+  title = "Teradata",
+  product = "^Teradata",
+  driver_names = { "teradata", "tdata" },
+  syntax = {},
+  limit_style = "top",
+  names_derived_columns = true,
+  in_nothing = "IN (SELECT NULL FROM (SELECT 1 AS one) tdetl_one WHERE 1 = 0)",
+  not_in_nothing = "NOT IN (SELECT NULL FROM (SELECT 1 AS one) tdetl_one WHERE 1 = 0)",
+  refetch = false,
+  odbc = { wide = true },
+}))
+
+local UNICODE = lists.set { "UTF8", "UTF16" }
+
+function teradata:odbc_keywords(session, given)
+  local charset = tostring(given:get("CharacterSet", "Charset") or "UTF16"):upper()
+  if not UNICODE[charset] then
+    log.warn("the character set %s is ignored, as text always travels as Unicode", charset)
+    charset = "UTF16"
+  end
+  local keywords = {
+    CharacterSet = charset,
+    Charset = false,
+    DontUseTitles = 1,
+    DateTimeFormat = "AAA",
+    EnableExtendedStmtInfo = 1,
+    NoScan = 1,
+  }
+  -- In Teradata mode a string that is too long is cut without a word.
+  if session.purpose == "write" then keywords.SessionMode = "ANSI" end
+  local encrypt = session.database.settings.encrypt
+  if encrypt ~= nil then keywords.UseDataEncryption = encrypt and "Yes" or "No" end
+  return keywords
+end
+
+local SYNTAX_ERRORS = lists.set { 3706, 3707 }
+
+function teradata:setup(session)
+  local band = ("ApplicationName=tdetl;Version=%s;JobID=%s;"):format(native.version, run.id)
+  session:exec(("SET QUERY_BAND = '%s' FOR SESSION"):format(band))
+  -- Without this, characters such as emoji are refused or replaced. Releases before 16.00 cannot hold them at all.
+  local ok, err = pcall(session.exec, session, "SET SESSION CHARACTER SET UNICODE PASS THROUGH ON")
+  if not ok and not SYNTAX_ERRORS[errors.from(err).code] then error(err, 0) end
+  session.gives_titles = session:describe("SELECT 1 (TITLE 'heading') AS probe")[1].name == "heading"
+end
+
+-- A DATABASE statement in `init` may have changed it, so this comes last.
+function teradata:enforce(session)
+  session.default_schema = session:value("SELECT DATABASE"):gsub(" +$", "")
+end
+
+function teradata.access_lock()
+  return "LOCKING ROW FOR ACCESS"
+end
+
+local SQL_FLOATS = lists.set { 6, 7, 8 }
+local LONGEST_EXPORT = 64000
+
+-- The type's name says more than its code: a floating NUMBER has the code of a double, and a zoned time that of
+-- a plain one or of text.
+function teradata:column(raw, session)
+  local t = teradata_types.named(raw.type_name) or self:odbc_type(raw) or { kind = "text" }
+  if t.kind == "decimal" and not SQL_FLOATS[raw.code] then
+    t.precision, t.scale = raw.size, raw.digits
+  elseif t.kind:find("^time") then
+    t.scale = raw.digits
+    local plain_size = (t.kind:find("^timestamp") and 19 or 8) + (raw.digits > 0 and raw.digits + 1 or 0)
+    if raw.size == plain_size + 6 and not t.kind:find("tz$") then t.kind = t.kind .. "tz" end
+  elseif t.flavor == "interval" or t.flavor == "period" then
+    t.length, t.trimmed, t.padded = 80, true, true
+  elseif teradata_types.named(raw.type_name) and not t.lob and (t.kind == "text" or t.kind == "binary") then
+    t.length = math.max(raw.size, 1)
+  end
+  local column = self:odbc_column(t, raw.name)
+  if t.padded then column.wire.width = t.length * 6 end -- under UTF8, the padding may triple its length
+  local bytes_each = session.keywords:get "CharacterSet" == "UTF8" and 3 or 2
+  if t.kind == "text" and not t.padded and (t.length or 0) * bytes_each > LONGEST_EXPORT then
+    column.cast, column.wire.width = "CAST(%s AS CLOB CHARACTER SET UNICODE)", 0
+  end
+  return column
+end
+
+-- A VARCHAR may outgrow what the server exports in one piece, and what happens then is not documented.
+function teradata:project(select, columns)
+  local long = lists.find(columns, function(column)
+    return column.cast
+  end)
+  if not long then return select:sql() end
+  if select.shape and select.shape.ordered then
+    errors.usage(
+      'column "%s" may be too long for Teradata to send whole; select %s, or leave out ORDER BY',
+      long.name,
+      long.cast:format(self:quote(long.name))
+    )
+  end
+  local numbered = select.shape and not select.names
+  local names = lists.map(columns, function(column, index)
+    return numbered and "c" .. index or column.name
+  end)
+  local list = lists.map(columns, function(column, index)
+    return (column.cast and column.cast .. " AS tdetl_long_" .. index or "%s"):format(self:quote(names[index]))
+  end)
+  return select:with({ names = select.names or names, list = table.concat(list, ", ") }):sql()
+end
+
+function teradata:list_tables(session, schema, name)
+  local rows = session:rows {
+    text = "LOCKING ROW FOR ACCESS SELECT TRIM(DatabaseName), TRIM(TableName), TableKind FROM DBC.TablesV WHERE "
+      .. "TableKind IN ('T', 'O', 'V')"
+      .. " AND DatabaseName = ? (NOT CASESPECIFIC)"
+      .. (name and " AND TableName = ? (NOT CASESPECIFIC)" or ""),
+    values = { schema or session.default_schema, name },
+  }
+  return lists.map(rows, function(row)
+    return { schema = row[1], name = row[2], view = row[3] == "V" }
+  end)
+end
+
+-- The "primary" index here is the one that places the rows. It need not be unique.
+function teradata:indexes(session, info)
+  if not info.exists then return {} end
+  local rows = session:rows {
+    text = "LOCKING ROW FOR ACCESS SELECT IndexNumber, UniqueFlag, TRIM(ColumnName) FROM DBC.IndicesV"
+      .. " WHERE DatabaseName = ? (NOT CASESPECIFIC) AND TableName = ? (NOT CASESPECIFIC) ORDER BY IndexNumber, "
+      .. "ColumnPosition",
+    values = { info.schema, info.name },
+  }
+  return self:group_indexes(lists.map(rows, function(row)
+    return { row[1], row[2] == "Y" and 1 or 0, row[1] == 1 and 1 or 0, row[3] }
+  end))
+end
+
+local HINTS = {
+  [2616] = "a number is too large for its type; cast it to BIGINT or DECIMAL(38)",
+  [2644] = "ask for more permanent space, or set staging_database",
+  [2646] = "read fewer rows at a time, or ask for more spool",
+  [2652] = "a FastLoad or MultiLoad job holds the table; finish or release it",
+  [2802] = "a SET table cannot hold two equal rows; make it MULTISET",
+  [3523] = "ask for that right on the object",
+  [3524] = "ask for CREATE TABLE and DROP TABLE there, or set staging_database",
+  [3722] = "run DDL outside a transaction",
+  [3802] = "check the database's name",
+  [3807] = "check the name, and the connection's database",
+  [3932] = "run DDL outside a transaction",
+  [5315] = "ask for that right on the object",
+  [6706] = "the column is LATIN; make it CHARACTER SET UNICODE",
+  [7423] = 'another session holds a lock; try later, or read with lock = "access"',
+  [8017] = "check user, password and logmech; tdetl does not try again, as that may lock the account",
+  [9128] = "change fewer rows in one transaction",
+  [9804] = "select fewer long columns, or cast them to CLOB",
+}
+local PASSING = lists.set { 2631, 2639, 2641, 2825, 2828, 2835, 3111, 3598, 3603, 7423 }
+local MISSING = lists.set { 3802, 3807, 3810, 3822, 5628 }
+
+-- The database's code is in the native field, or in the text, or both; at logon the field may hold the driver's.
+function teradata:explain(err)
+  local text = err.message
+  local from_database = text:find("[Teradata Database]", 1, true)
+  err.code = math.tointeger(text:match("FailCode = %-?(%d+)") or text:match("%(%-(%d+)%)")) or err.code
+  if from_database and text:find("UserId, Password or Account is invalid") then err.code = 8017 end
+  text = text
+    :gsub("^%[.-%]%f[^%]%[]", "")
+    :gsub("^%s*%(%-?%d+%)", "")
+    :gsub("%s*FailCode = %-?%d+", "")
+    :match("^%s*(.-)[%s%.]*$")
+  if from_database then text = ("Teradata error %d: %s"):format(err.code, text) end
+  err.message = HINTS[err.code] and ("%s (%s)"):format(text, HINTS[err.code]) or text
+  err.passing, err.missing_object, err.exists_already = PASSING[err.code], MISSING[err.code], err.code == 3803
+end
+
+return teradata

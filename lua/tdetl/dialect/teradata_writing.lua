@@ -1,0 +1,305 @@
+-- Creating and loading Teradata tables, and copying their statistics.
+local errors = require "tdetl.errors"
+local lexer = require "tdetl.sql.lexer"
+local lists = require "tdetl.lists"
+local log = require "tdetl.log"
+local names = require "tdetl.names"
+local standard = require "tdetl.dialect.generic_writing"
+local statement = require "tdetl.sql.statement"
+local teradata_types = require "tdetl.dialect.teradata_types"
+
+local writing = {
+  undoes_statement = true, -- in ANSI mode
+  prefers_merge = true,
+  sizes_clock = true,
+  typed_literals = true,
+  stages_in_database = true, -- a volatile table would count against the user's spool
+  temporary = "VOLATILE",
+  longest_name = 128,
+  refusal_codes = " 22 #2616 #2620 #2621 #2665 #2666 #2700 #2801 #2802 #2803 #3535 #3577 #3604 #3996 #5317 #5404 "
+    .. "#5728 #6705 #6706 #6760 #7548 ",
+  row_number = "CAST(NULL AS BIGINT)",
+  count = "CAST(COUNT(*) AS BIGINT)", -- a plain count overflows at 2^31 in Teradata mode
+  rows_per_insert = 16000,
+}
+
+function writing.parse_type(_, native)
+  return teradata_types.parse(native)
+end
+
+function writing.type_sql(_, t, place)
+  return teradata_types.holding(t, place.in_index)
+end
+
+---The text of a SHOW statement, which comes in pieces with CR for a line end.
+---@param session tdetl.Session
+---@param sql string
+---@return string
+local function show(session, sql)
+  return (table.concat(lists.pluck(session:rows(sql), 1)):gsub("\r\n?", "\n"))
+end
+
+---The index of the first of these words in a row, outside strings and quoted names.
+---@param tokens tdetl.Token[]
+---@param ... string
+---@return integer?
+local function find_words(tokens, ...)
+  local wanted = { ... }
+  for start = 1, #tokens - #wanted + 1 do
+    local matched = 0
+    while
+      matched < #wanted and (tokens[start + matched].upper or tokens[start + matched].text) == wanted[matched + 1]
+    do
+      matched = matched + 1
+    end
+    if matched == #wanted then return start end
+  end
+end
+
+local function unquoted(token)
+  return token.type == "name" and token.text:sub(2, -2):gsub('""', '"') or token.text
+end
+
+---Adds what only the DDL tells on every release: SET or MULTISET, the map, identity and partitioning columns.
+local function read_ddl(definition, syntax)
+  local tokens = lexer.tokens(definition.ddl, syntax)
+  definition.is_set = tokens[2].upper == "SET"
+  local map = find_words(tokens, "MAP", "=")
+  definition.map = map and unquoted(tokens[map + 2])
+  definition.partitioning = {}
+  local partitioned_from, column = find_words(tokens, "PARTITION", "BY") or math.huge, nil
+  for index, token in ipairs(tokens) do
+    local named = (token.type == "word" or token.type == "name") and names.find(definition.columns, unquoted(token))
+    if token.depth == 1 and (tokens[index - 1].text == "(" or tokens[index - 1].text == ",") then column = named end
+    if column and token.upper == "GENERATED" then
+      column.automatic, column.overwritten = true, tokens[index + 1].upper == "ALWAYS"
+    end
+    if index > partitioned_from and token.upper == "INDEX" then partitioned_from = math.huge end
+    if index > partitioned_from and named then table.insert(definition.partitioning, named.name) end
+  end
+end
+
+local ENTRY = {
+  "name",
+  "code",
+  "bytes",
+  "digits",
+  "scale",
+  "nullable",
+  "default",
+  "charset",
+  "udt",
+  "format",
+  "case",
+  "compress",
+  "check",
+}
+
+---@param self tdetl.Dialect
+---@param session tdetl.Session
+---@param info tdetl.TableInfo
+---@return tdetl.Definition
+function writing.definition(self, session, info)
+  local rows = session:rows {
+    text = "LOCKING ROW FOR ACCESS SELECT TRIM(ColumnName), TRIM(ColumnType), ColumnLength, DecimalTotalDigits, "
+      .. "DecimalFractionalDigits, Nullable,"
+      .. " DefaultValue, CharType, TRIM(ColumnUDTName), TRIM(ColumnFormat), UpperCaseFlag, Compressible, "
+      .. "ColumnConstraint FROM DBC.ColumnsV"
+      .. " WHERE DatabaseName = ? (NOT CASESPECIFIC) AND TableName = ? (NOT CASESPECIFIC) ORDER BY ColumnId",
+    values = { info.schema, info.name },
+  }
+  local columns = lists.map(rows, function(row)
+    local entry = {}
+    for index, field in ipairs(ENTRY) do
+      entry[field] = row[index]
+    end
+    local native = teradata_types.from_dictionary(entry) or "VARCHAR(32000) CHARACTER SET UNICODE"
+    if native:find("CHAR%(") then native = native .. (entry.case == "C" and " CASESPECIFIC" or " NOT CASESPECIFIC") end
+    return lists.merge(teradata_types.parse(native), {
+      name = entry.name,
+      native = native,
+      not_null = entry.nullable == "N",
+      default = entry.default,
+      attributes = {
+        format = entry.format,
+        case = entry.case == "U" and "UPPERCASE" or nil,
+        compress = entry.compress,
+        check = entry.check,
+      },
+    })
+  end)
+  local definition =
+    { columns = columns, indexes = self:indexes(session, info), ddl = show(session, "SHOW TABLE " .. info.sql) }
+  read_ddl(definition, self.syntax)
+  return definition
+end
+
+---Puts text in place of the tokens from `first` to `last`.
+local function splice(sql, tokens, first, last, text)
+  return sql:sub(1, tokens[first].from - 1) .. text .. sql:sub(tokens[last].to + 1)
+end
+
+---Puts another table's name in place of the one at `first`.
+local function rename(sql, tokens, first, table_sql)
+  return splice(
+    sql,
+    tokens,
+    first,
+    tokens[first + 1] and tokens[first + 1].text == "." and first + 2 or first,
+    table_sql
+  )
+end
+
+---Another system's DDL, for a table of this name and on this map, or on the default one.
+---@param self tdetl.Dialect
+local function adopt_ddl(self, ddl, info, map)
+  local tokens = lexer.tokens(ddl, self.syntax)
+  local always = find_words(tokens, "GENERATED", "ALWAYS", "AS", "IDENTITY")
+  if always then
+    log.warn(
+      "%s gets GENERATED BY DEFAULT in place of GENERATED ALWAYS, which would renumber the copied rows",
+      info.label
+    )
+    ddl = splice(ddl, tokens, always + 1, always + 1, "BY DEFAULT")
+  end
+  local at = find_words(tokens, "MAP", "=")
+  local same_map = at and map and unquoted(tokens[at + 2]):lower() == map:lower()
+  if at and not same_map then
+    ddl = splice(ddl, tokens, at - 1, tokens[at + 3].upper == "COLOCATE" and at + 5 or at + 2, "")
+  end
+  local named = info.sql .. (map and not same_map and ", MAP = " .. self:quote(map) or "")
+  return (rename(ddl, tokens, find_words(tokens, "TABLE") + 1, named):gsub(";%s*$", ""))
+end
+
+---@param self tdetl.Dialect
+---@param info tdetl.TableInfo
+---@param definition tdetl.Definition
+function writing.create_sql(self, info, definition)
+  if definition.ddl then return { adopt_ddl(self, definition.ddl, info, definition.map) }, {} end
+  local columns = lists.map(definition.columns, function(column)
+    return self:column_sql(column)
+  end)
+  -- Left to itself, Teradata would place the rows by the first column, however skewed that is.
+  local placed_by = definition.indexes[1]
+    and (definition.indexes[1].primary or definition.indexes[1].unique)
+    and definition.indexes[1]
+  local clauses = lists.map(definition.indexes, function(index)
+    return ("%s%sINDEX (%s)"):format(
+      index.unique and "UNIQUE " or "",
+      index == placed_by and "PRIMARY " or "",
+      self:quote_all(index.columns)
+    )
+  end)
+  if not placed_by then table.insert(clauses, 1, "NO PRIMARY INDEX") end
+  local map = definition.map and ", MAP = " .. self:quote(definition.map) or ""
+  return {
+    ("CREATE MULTISET TABLE %s%s (%s) %s"):format(
+      info.sql,
+      map,
+      table.concat(columns, ", "),
+      table.concat(clauses, " ")
+    ),
+  }, {}
+end
+
+---@param self tdetl.Dialect
+---@param name string
+---@param select tdetl.Select
+---@param temporary boolean
+function writing.create_as(self, name, select, temporary)
+  local lock = select.lock and ("LOCKING TABLE %s FOR ACCESS "):format(select.table.sql) or ""
+  return statement.join(
+    ("%sCREATE MULTISET %sTABLE %s AS ("):format(lock, temporary and self.temporary .. " " or "", name),
+    select:with({ lock = false }):sql(),
+    ") WITH DATA NO PRIMARY INDEX" .. (temporary and " ON COMMIT PRESERVE ROWS" or "")
+  )
+end
+
+---@param merge tdetl.Merge
+---@param rows string
+function writing.update_sql(_, merge, rows)
+  return ("UPDATE %s FROM %s tdetl_new SET %s WHERE %s AND %s"):format(
+    merge.target,
+    merge.staging,
+    standard.assignments(merge),
+    merge.match,
+    rows
+  )
+end
+
+---@param definition tdetl.Definition
+---@param key string[]
+function writing.why_not_merge(_, _, definition, key)
+  local placed_by = definition.indexes[1]
+  if not definition.is_set then return "the table is MULTISET" end
+  if not (placed_by and placed_by.primary) then return "the table has no primary index" end
+  for _, name in ipairs(lists.join(placed_by.columns, definition.partitioning)) do
+    if not lists.set(key)[name] then
+      return ('the key lacks "%s", a primary index or partitioning column'):format(name)
+    end
+    if names.find(definition.columns, name).automatic then return ('"%s" is an identity column'):format(name) end
+  end
+end
+
+local WIDE_VARCHAR, VARBINARY = -9, -3
+
+---@param self tdetl.Dialect
+---@param column tdetl.Column
+function writing.load_wire(self, column)
+  if column.kind == "text" and not column.lob then return { code = WIDE_VARCHAR } end
+  if column.kind == "binary" and not column.lob then return { code = VARBINARY } end
+  -- Declared as text, a NUMBER needs no scale, and a time keeps its fraction and its leap second.
+  if (column.kind == "decimal" and not column.precision) or column.kind:find("^time") then return { code = 12 } end
+  return standard.load_wire(self, lists.merge(column, { length = column.lob and math.maxinteger or column.length }))
+end
+
+-- A request holds 1 MB, its SQL included, and each row of an array 64 KB.
+---@param self tdetl.Dialect
+function writing.load_plan(self, table_sql, columns)
+  local plan = standard.load_plan(self, table_sql, columns)
+  return lists.merge(plan, { most_bytes = 900000 - 2 * #plan.sql, most_row_bytes = 60000 })
+end
+
+---@param session tdetl.Session
+---@return string[]
+function writing.maps(_, session)
+  return lists.pluck(session:rows "SELECT TRIM(MapName) FROM DBC.MapsVX", 1)
+end
+
+local NO_STATISTICS = 3624
+
+---The statements that give another Teradata table this one's statistics. Empty when it has none.
+---@param self tdetl.Dialect
+---@param session tdetl.Session
+---@param from tdetl.TableInfo
+---@param to tdetl.TableInfo
+---@return string[]
+function writing.replay_statistics(self, session, from, to)
+  local shown, text = pcall(show, session, "SHOW STATISTICS VALUES ON " .. from.sql)
+  if not shown and errors.from(text).code == NO_STATISTICS then return {} end
+  if not shown then error(text, 0) end
+  local statements, start = {}, 1
+  for _, token in ipairs(lexer.tokens(text .. ";", self.syntax)) do
+    if token.text == ";" then
+      local sql = text:sub(start, token.from - 1):gsub("^%s+", "")
+      local tokens = lexer.tokens(sql, self.syntax)
+      local on = find_words(tokens, "ON")
+      statements[#statements + 1], start = on and rename(sql, tokens, on + 1, to.sql), token.to + 1
+    end
+  end
+  return statements
+end
+
+---@param self tdetl.Dialect
+---@param info tdetl.TableInfo
+---@param column_sets string[][]
+---@return string
+function writing.collect_statistics_sql(self, info, column_sets)
+  local targets = lists.map(column_sets, function(columns)
+    return ("COLUMN (%s)"):format(self:quote_all(columns))
+  end)
+  return #targets > 0 and ("COLLECT STATISTICS %s ON %s"):format(table.concat(targets, ", "), info.sql)
+    or "COLLECT SUMMARY STATISTICS ON " .. info.sql
+end
+
+return writing

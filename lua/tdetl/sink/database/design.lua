@@ -1,0 +1,156 @@
+-- The table that tdetl creates for a transfer's columns.
+local errors = require "tdetl.errors"
+local lexer = require "tdetl.sql.lexer"
+local lists = require "tdetl.lists"
+local log = require "tdetl.log"
+local names = require "tdetl.names"
+
+local design = {}
+
+---@param session tdetl.Session
+---@param t tdetl.Type
+---@param place table
+---@return tdetl.Type
+local function type_holding(session, t, place)
+  local dialect = session.dialect
+  if not dialect.type_sql then return dialect:type_holding(session, t) end
+  local native = place.same_words and not t.local_type and t.native or dialect:type_sql(t, place)
+  return lists.merge(dialect:parse_type(native), { native = native })
+end
+
+local CLOCKS = {
+  NOW = "CURRENT_TIMESTAMP",
+  CURRENT_TIMESTAMP = "CURRENT_TIMESTAMP",
+  CURRENT_DATE = "CURRENT_DATE",
+  CURDATE = "CURRENT_DATE",
+}
+local TRUTH = { TRUE = 1, FALSE = 0 }
+
+---A default in another database's words, if it is a constant or the clock.
+---@param source tdetl.Column
+---@param from tdetl.Dialect
+---@param target tdetl.Type
+---@param to tdetl.Dialect
+---@return string?
+local function portable_default(source, from, target, to)
+  local text = source.default:gsub("^%((.*)%)$", "%1"):gsub("::[%a ]+$", ""):gsub("^[DT][AI][TM]E%a* +'", "'")
+  local tokens = lexer.tokens(text, from.syntax)
+  local word = tokens[1] and tokens[1].upper
+  if CLOCKS[word] and text:find("^[%a_]+%(?%d?%)?$") then
+    local sized = target.kind:find("^timestamp") and target.scale and to.sizes_clock and ("(%d)"):format(target.scale)
+    return CLOCKS[word] .. (sized or "")
+  end
+  if source.kind == "boolean" then
+    local truth = TRUTH[word] or tonumber(text)
+    return truth and (target.kind == "boolean" and tostring(truth ~= 0):upper() or tostring(truth))
+  end
+  local number = text:match("^'?(%-?%d*%.?%d+)'?$")
+  if number and (target.kind == "integer" or target.kind == "decimal" or target.kind == "float") then return number end
+  if #tokens > 1 or tokens[1].type ~= "string" or text:find("\\") or target.lob or target.kind == "binary" then
+    return nil
+  end
+  return (to.typed_literals and ({ date = "DATE ", time = "TIME ", timestamp = "TIMESTAMP " })[target.kind] or "")
+    .. text
+end
+
+---@param session tdetl.Session
+---@param name string
+function design.check_name(session, name)
+  local longest = session.dialect.longest_name
+  if longest and (session.dialect.names_in_bytes and #name or utf8.len(name)) > longest then
+    errors.usage(
+      'the name "%s" is longer than the %d that %s allows; choose a shorter one',
+      name,
+      longest,
+      session.dialect.title
+    )
+  end
+end
+
+---The indexes whose columns are all there, and which the target can hold.
+local function usable_indexes(indexes, columns)
+  local seen = {}
+  return lists.filter(indexes, function(index)
+    local signature = table.concat(index.columns, "\0")
+    local is_new = not seen[signature]
+    seen[signature] = true
+    return is_new and not lists.find(index.columns, function(name)
+      return not names.find(columns, name)
+    end)
+  end)
+end
+
+---@class tdetl.DesignRequest
+---@field source? tdetl.Definition the table that the rows come from, whose own types are more exact than a result's
+---@field whole? boolean keep the source's NOT NULL, defaults and indexes
+---@field quiet? boolean nothing will be created, so nothing is to be warned of
+---@field key? string[] becomes the primary key
+
+---@param session tdetl.Session of the target
+---@param columns tdetl.Column[]
+---@param request tdetl.DesignRequest
+---@return tdetl.Definition
+function design.table(session, columns, request)
+  local source = request.source or { columns = {}, indexes = {} }
+  local same_words = source.dialect ~= nil
+    and source.dialect.name == session.dialect.name
+    and session.dialect.type_sql ~= nil
+  local indexes = request.whole and source.indexes or {}
+  local has_key = request.key and lists.find(indexes, function(index)
+    return index.unique
+  end)
+  if request.key and not has_key then
+    indexes = lists.join(
+      { { columns = request.key, unique = true, primary = true } },
+      lists.map(indexes, function(index)
+        return lists.merge(index, { primary = false })
+      end)
+    )
+  end
+  indexes = usable_indexes(indexes, columns)
+
+  local indexed, row_length = lists.set(lists.join(table.unpack(lists.pluck(indexes, "columns")))), 0
+  for _, column in ipairs(columns) do
+    row_length = row_length + math.min(column.length or 0, 1000)
+  end
+  local designed = lists.map(columns, function(column)
+    design.check_name(session, column.name)
+    local original = column.source_name and names.find(source.columns, column.source_name)
+    local known = original and not original.takes_any and original
+    local place = { in_index = indexed[column.name], row_length = row_length, same_words = same_words and known ~= nil }
+    local made = lists.merge(type_holding(session, known or column, place), { name = column.name })
+    if request.whole and original then
+      made.not_null, made.attributes = original.not_null, same_words and original.attributes or nil
+      made.default = original.default
+        and (
+          same_words and not original.local_type and original.default
+          or portable_default(original, source.dialect, made, session.dialect)
+        )
+      if original.default and not made.default and not request.quiet then
+        log.warn('column "%s" is created without its default, %s', column.name, original.default)
+      end
+    end
+    return made
+  end)
+  for _, name in
+    ipairs(
+      indexes[1]
+          and indexes[1].primary
+          and indexes[1].unique
+          and not (same_words and request.whole)
+          and indexes[1].columns
+        or {}
+    )
+  do
+    names.find(designed, name).not_null = true
+  end
+  return {
+    columns = designed,
+    indexes = indexes,
+    ddl = request.whole and same_words and source.ddl or nil,
+    is_set = request.whole and same_words and source.is_set,
+    partitioning = source.partitioning,
+  }
+end
+
+return design

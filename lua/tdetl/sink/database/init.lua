@@ -1,0 +1,379 @@
+-- Loads a database table in one transaction: directly where a refused row can be undone there, and otherwise,
+-- and for an upsert, through a staging table.
+local Select = require "tdetl.sql.select"
+local Session = require "tdetl.db.session"
+local Staging = require "tdetl.sink.database.staging"
+local backup = require "tdetl.sink.database.backup"
+local catalog = require "tdetl.db.catalog"
+local design = require "tdetl.sink.database.design"
+local errors = require "tdetl.errors"
+local lists = require "tdetl.lists"
+local mapping = require "tdetl.sink.database.mapping"
+local names = require "tdetl.names"
+local native = require "tdetl.native"
+local scratch = require "tdetl.db.scratch"
+local sessions = require "tdetl.db.sessions"
+local statement = require "tdetl.sql.statement"
+
+---@class tdetl.LoadTuning what tdetl.copy asks for beyond a transfer's options
+---@field whole? boolean a created table keeps the source's constraints and indexes
+---@field map? string
+---@field staging_database? string
+---@field force_staging? boolean
+---@field range? any[] with delete = "matching": a predicate for more rows to delete, and its values
+---@field merge? boolean an upsert must use MERGE
+---@field delete? "others"|"matching" the rows whose key is not staged; or, before a plain insert, those whose key is
+
+---@class tdetl.DatabaseWriter: tdetl.Writer
+---@field job tdetl.Job
+---@field session tdetl.Session
+---@field target tdetl.TableInfo
+---@field definition tdetl.Definition
+---@field tuning tdetl.LoadTuning
+---@field key? string[]
+---@field range? tdetl.Sql the rows that a replace deletes; all when absent
+---@field ddl (string|tdetl.Sql)[] changes to tables that exist, each harmless alone
+---@field create string[]
+---@field create_later string[]
+---@field refill_backup string[]
+---@field staging? tdetl.Staging
+---@field method "insert"|"upsert"|"merge"
+---@field deleted? integer
+---@field before_commit { run: fun(session: tdetl.Session), explain?: tdetl.Sql[] }[] in the transaction
+local Writer = { batch_bytes = 2 << 20, batches = 6 } -- each batch costs two round trips
+Writer.__index = Writer
+
+---@param self tdetl.DatabaseWriter
+---@param columns tdetl.Column[]
+---@return string[]?
+local function choose_key(self, columns, indexes, reader)
+  if self.job.mode ~= "upsert" then return nil end
+  local own = lists.find(indexes, function(index)
+    return index.unique
+      and not lists.find(index.columns, function(name)
+        return not names.find(columns, name)
+      end)
+  end)
+  local key = self.job.key or own and own.columns or reader.key and reader:key()
+  return key
+    or errors.usage(
+      "an upsert needs to know which columns identify a row, and %s has no primary key or unique index; "
+        .. 'add key = { "id" }',
+      self.target.label
+    )
+end
+
+local function spelt_as(columns, key)
+  return key and lists.map(key, function(name)
+    return names.column(columns, name, "key").name
+  end)
+end
+
+---@param self tdetl.DatabaseWriter
+---@param plan tdetl.Plan
+---@param reader tdetl.Reader
+local function plan_new_table(self, plan, reader)
+  design.check_name(self.session, self.target.name)
+  self.key = spelt_as(plan.columns, choose_key(self, plan.columns, {}, reader))
+  local source = reader.definition and reader:definition()
+  self.definition =
+    design.table(self.session, plan.columns, { source = source, whole = self.tuning.whole, key = self.key })
+  self.definition.map = self.tuning.map
+  self.create, self.create_later = self.session.dialect:create_sql(self.target, self.definition)
+  -- An index that is built last cannot name a row that it refuses, and outside a transaction may never be built.
+  if self.key or self.job.rejects or not self.session.dialect.transactional_ddl then
+    self.create, self.create_later = lists.join(self.create, self.create_later), {}
+  end
+end
+
+---@param self tdetl.DatabaseWriter
+---@param plan tdetl.Plan
+---@param reader tdetl.Reader
+local function plan_existing_table(self, plan, reader, add_columns)
+  local session, dialect, target = self.session, self.session.dialect, self.target
+  if target.view then errors.usage("%s is a view; load the table under it", target.label) end
+  if dialect.check_target then dialect:check_target(session, target) end
+  local deletes = self.job.mode == "replace" or self.tuning.delete
+  local dependent = deletes and dialect.cascades and dialect:cascades(session, target)
+  if dependent then
+    errors.usage(
+      'deleting the rows of %s would also delete or change rows of %s, through its foreign key; use mode = "upsert"',
+      target.label,
+      dependent
+    )
+  end
+
+  local definition = dialect:definition(session, target) --[[@as tdetl.Definition]]
+  local missing = mapping.new_columns(plan.columns, definition)
+  local added = #missing > 0
+      and design.table(session, missing, { source = reader.definition and reader:definition() }).columns
+    or {}
+  for _, column in ipairs(added) do
+    local sql = dialect:add_column_sql(target, column)
+    if not add_columns then
+      errors.usage(
+        '%s has no column "%s"%s\nTo add it, set new_columns = "add", or run: %s',
+        target.label,
+        column.name,
+        names.suggest(column.name, lists.pluck(definition.columns, "name")),
+        sql
+      )
+    end
+    table.insert(self.ddl, sql)
+    table.insert(definition.columns, column)
+  end
+  if self.job.backup then
+    local ddl
+    ddl, self.refill_backup = backup.plan(session, self.job.backup, target, definition)
+    self.ddl = lists.join(self.ddl, ddl)
+  end
+  self.definition = definition
+  self.key = spelt_as(definition.columns, choose_key(self, plan.columns, definition.indexes, reader))
+end
+
+---@param self tdetl.DatabaseWriter
+local function choose_method(self)
+  local dialect = self.session.dialect
+  if not self.key or self.tuning.delete == "matching" then return "insert" end
+  if not (self.tuning.merge or dialect.prefers_merge) then return "upsert" end
+  local obstacle = not dialect.why_not_merge and dialect.title .. " has none"
+    or dialect:why_not_merge(self.session, self.definition, self.key)
+  if obstacle and self.tuning.merge then errors.usage("MERGE cannot be used on %s: %s", self.target.label, obstacle) end
+  return obstacle and "upsert" or "merge"
+end
+
+---@param self tdetl.DatabaseWriter
+---@param reader tdetl.Reader
+local function plan_staging(self, reader)
+  local session, tuning = self.session, self.tuning
+  -- SQLite cannot write much to a file while another connection reads it.
+  local shares_file = session.file and reader.session and reader.session.file == session.file
+  if
+    not (self.key or shares_file or not session.dialect.savepoints or (tuning.force_staging and self.target.exists))
+  then
+    return
+  end
+  local column_names = lists.pluck(lists.pluck(self.mapping, "to"), "name")
+  local database = tuning.staging_database or session.database.settings.staging_database
+  self.staging = Staging.new(session, self.target, column_names, self.key, database)
+  local unique = lists.find(self.definition.indexes, function(index)
+    return index.unique
+  end)
+  self.staging.shown = lists.filter(self.key or unique and unique.columns or {}, function(name)
+    return lists.set(column_names)[name]
+  end)
+  self.staging.on_refusal = function(row, reason)
+    self.job.rejected:refuse_late(row, reason)
+  end
+  self.refuses_late = true
+end
+
+---@param table_ tdetl.Table
+---@param job tdetl.Job
+---@param plan tdetl.Plan
+---@param reader tdetl.Reader
+---@return tdetl.DatabaseWriter
+function Writer.new(table_, job, plan, reader)
+  if sessions.in_transaction(table_.database) then
+    errors.usage(
+      "a transfer into %s cannot run inside its :transaction, as it commits on a connection of its own; move it out",
+      table_.database.label
+    )
+  end
+  local session = Session.open(table_.database, "write")
+  job.cleanup:add(function()
+    session:close()
+  end)
+  local self = setmetatable({
+    job = job,
+    session = session,
+    target = catalog.find(session, table_.parts),
+    tuning = table_.tuning or {},
+    ddl = {},
+    create = {},
+    create_later = {},
+    refill_backup = {},
+    before_commit = {},
+  }, Writer)
+  if self.target.exists then
+    plan_existing_table(self, plan, reader, (job.new_columns or table_.settings.new_columns) == "add")
+  else
+    plan_new_table(self, plan, reader)
+  end
+  local where = job.replace_where or self.tuning.range
+  self.range = where and statement.listed_predicate(where, session.dialect)
+  self.mapping = mapping.plan(plan, self.definition, self.key)
+  self.method = choose_method(self)
+  plan_staging(self, reader)
+  return self
+end
+
+---@param self tdetl.DatabaseWriter
+---@return tdetl.Select
+local function replaced_rows(self, list)
+  return Select.new { dialect = self.session.dialect, table = self.target, list = list, conditions = { self.range } }
+end
+
+---The statement that takes the old rows out, if any go.
+---@param self tdetl.DatabaseWriter
+---@return tdetl.Sql?
+local function delete_sql(self)
+  local conditions, delete = { self.range }, self.tuning.delete
+  if delete then
+    table.insert(conditions, { text = (delete == "others" and "NOT " or "") .. self.staging:has_staged_key() })
+  end
+  if not self.target.exists or (self.job.mode ~= "replace" and not delete) then return nil end
+  local head = "DELETE FROM " .. self.target.sql
+  if #conditions == 2 then return statement.join(head, " WHERE ", conditions[1], " OR ", conditions[2]) end
+  return conditions[1] and statement.join(head, " WHERE ", conditions[1]) or { text = head }
+end
+
+---@param self tdetl.DatabaseWriter
+---@return string?
+local function lock_sql(self)
+  local lock = self.session.dialect.lock_table
+  return lock and self.target.exists and (self.job.mode ~= "append" or self.job.backup) and lock:format(self.target.sql)
+    or nil
+end
+
+---@param select tdetl.Select
+local function has_any(session, select)
+  return session:rows(select:with({ list = "1 AS one", limit = 1 }):sql(), { most_rows = 1 })[1] ~= nil
+end
+
+---Makes room in the target, inside the transaction.
+---@param self tdetl.DatabaseWriter
+local function clear_target(self)
+  local session, lock, delete = self.session, lock_sql(self), delete_sql(self)
+  if lock then session:exec(lock) end
+  -- An empty target has nothing to keep, and the backup may be all that is left of its rows.
+  if #self.refill_backup > 0 and has_any(session, replaced_rows(self):with { conditions = {} }) then
+    for _, sql in ipairs(self.refill_backup) do
+      session:exec(sql)
+    end
+  end
+  self.deleted = delete and session:exec(delete) or 0
+end
+
+---Runs DDL. If another run has just done the same, the transfer starts again and finds it done.
+---@param self tdetl.DatabaseWriter
+local function run_ddl(self, statements)
+  for _, sql in ipairs(statements) do
+    local ok, err = pcall(self.session.exec, self.session, sql)
+    if not ok then
+      err = errors.from(err)
+      err.passing = err.passing or err.exists_already
+      error(err)
+    end
+  end
+end
+
+---@param self tdetl.DatabaseWriter
+---@param plan? tdetl.Plan
+local function load_plan(self, plan)
+  local dialect, columns = self.session.dialect, lists.pluck(self.mapping, "to")
+  if not self.staging then return dialect:load_plan(self.target.sql, columns) end
+  local number = { kind = "integer", base_type = "int8", name = "tdetl_row" }
+  if plan then number = plan:new_column(number, number.name) end
+  return dialect:load_plan(self.staging.info.sql, lists.join(columns, { number })), number.slot
+end
+
+function Writer:open(plan)
+  local session, dialect, staging = self.session, self.session.dialect, self.staging
+  self.job.cleanup:add(function()
+    session:rollback()
+  end)
+  run_ddl(self, self.ddl)
+  if dialect.transactional_ddl then
+    if staging and not staging.info.temporary then scratch.remove_leftovers(session, staging.info.schema) end
+    session:begin()
+  end
+  run_ddl(self, self.create)
+  if staging then scratch.create(session, staging.info, staging:create_sql(), self.job.cleanup) end
+  if dialect.savepoints and not session.in_transaction then session:begin() end
+  if not staging then clear_target(self) end
+
+  local loading, number_slot = load_plan(self, plan)
+  session.handle:plan(loading)
+  self.stage = plan:add(native.loader(session.handle, {
+    savepoints = dialect.savepoints,
+    refusal_codes = dialect.refusal_codes,
+    allowed = self.job.rejected.allowed,
+    number_slot = number_slot,
+  }))
+end
+
+function Writer:flush()
+  self.session:finish()
+end
+
+function Writer:has_rows()
+  if self.deleted then return self.deleted > 0 end
+  return self.target.exists and has_any(self.session, replaced_rows(self))
+end
+
+---@param self tdetl.DatabaseWriter
+---@return integer
+local function apply_staging(self, last_row)
+  local session, staging = self.session, self.staging --[[@as tdetl.Staging]]
+  staging.rows = session:value(("SELECT %s FROM %s"):format(session.dialect.count, staging.info.sql))
+  if self.key then staging:refuse_duplicates(self.job.rejected.allowed + 1) end
+  if not session.in_transaction then session:begin() end
+  clear_target(self)
+  staging:apply(self.method, last_row)
+  return staging.rows
+end
+
+function Writer:confirm(counts)
+  local session = self.session
+  local written = self.staging and apply_staging(self, counts.read) or native.written(self.stage)
+  -- A row outside the range would be loaded again by every repeat.
+  local inside = self.range
+    and self.job.mode == "replace"
+    and session:value(replaced_rows(self, session.dialect.count):sql())
+  if inside and inside < written then
+    errors.data(
+      "%d of the %d rows do not match replace_where; give the source the same condition",
+      written - inside,
+      written
+    )
+  end
+  run_ddl(self, self.create_later)
+  return written
+end
+
+function Writer:commit()
+  for _, action in ipairs(self.before_commit) do
+    action.run(self.session)
+  end
+  self.session:commit()
+end
+
+function Writer:explain(show)
+  local dialect, staging, loading = self.session.dialect, self.staging, load_plan(self)
+  local load = { loading.sql .. (loading.row_sql and loading.row_sql .. ", ..." or "") }
+  local clear = lists.join({ lock_sql(self) }, self.refill_backup, { delete_sql(self) })
+  local prepare = lists.join(self.create, { staging and staging:create_sql() })
+  local work = staging
+      and lists.join(load, not dialect.savepoints and { "BEGIN" } or nil, clear, staging:statements(self.method))
+    or lists.join(clear, load)
+  local begin = dialect.savepoints and { "BEGIN" } or nil
+  local opening = dialect.transactional_ddl and lists.join(begin, prepare) or lists.join(prepare, begin)
+  for _, sql in
+    ipairs(
+      lists.join(
+        self.ddl,
+        opening,
+        work,
+        self.create_later,
+        lists.join(table.unpack(lists.pluck(self.before_commit, "explain"))),
+        { "COMMIT" },
+        { staging and "DROP TABLE " .. staging.info.sql }
+      )
+    )
+  do
+    show(sql.text or sql, sql.values)
+  end
+end
+
+return Writer

@@ -1,0 +1,115 @@
+-- What becomes of bad rows: the first one fails the transfer, or some are set aside in a file with their reasons.
+local File = require "tdetl.file"
+local errors = require "tdetl.errors"
+local lists = require "tdetl.lists"
+local log = require "tdetl.log"
+local loop = require "tdetl.loop"
+local native = require "tdetl.native"
+local options = require "tdetl.options"
+local uv = require "luv"
+
+---@class tdetl.Rejects
+---@field allowed integer
+---@field file? tdetl.File
+---@field writer? tdetl.FileWriter
+---@field late { row: integer, reason: string }[] refused after they had passed the pipeline
+---@field stages tdetl.native.Stage[] from a batch's rejected rows to the file
+---@field spool? tdetl.native.Stage
+---@field streamed integer rejected in the pipeline
+local Rejects = {}
+Rejects.__index = Rejects
+
+local REASON = "tdetl_reject_reason"
+
+local check =
+  options.define("rejects", { file = { "string", required = true }, max = { "integer", default = 1000, min = 0 } })
+
+---@param given? { file: string, max?: integer }
+---@return tdetl.Rejects
+function Rejects.new(given)
+  local settings = given and check(given)
+  return setmetatable(
+    { allowed = settings and settings.max or 0, file = settings and File.new(settings.file), late = {}, streamed = 0 },
+    Rejects
+  )
+end
+
+---Adds the stages that go before the sink's.
+---@param plan tdetl.Plan
+function Rejects:guard(plan)
+  plan:add(native.reject_limit(self.allowed))
+end
+
+---Adds the stages that go after the sink's.
+---@param job tdetl.Job
+---@param plan tdetl.Plan
+---@param refuses_late? boolean the sink may still refuse rows that it has been given
+function Rejects:open(job, plan, refuses_late)
+  self.late = {}
+  self:guard(plan)
+  if not self.file then return end
+  -- The file has the rows as they were read, so that the same transfer can load them once they are mended.
+  local reason = plan:new_column({ kind = "text" }, REASON)
+  local first = #plan.stages + 1
+  plan:add(native.reject_reason(reason.slot))
+  self.writer = self.file:open_writer(job, { columns = lists.join(plan.source_columns, { reason }) })
+  self.writer.encoding.rejected = true
+  self.writer:open(plan)
+  self.stages = table.move(plan.stages, first, #plan.stages, 1, {})
+  self.slots = plan.slots
+  if refuses_late then self.spool = plan:add(native.spool(#plan.source_columns)) end
+end
+
+---@param message string names the row
+function Rejects:fail(message)
+  if not self.file then
+    errors.data('%s\nNothing was loaded. To set such rows aside, add rejects = { file = "rejects.csv" }.', message)
+  end
+  errors.data(
+    "%s\nNothing was loaded, as that makes more than the %d rejected rows that rejects.max allows.",
+    message,
+    self.allowed
+  )
+end
+
+---@param row integer
+---@param reason string
+function Rejects:refuse_late(row, reason)
+  if self.streamed + #self.late >= self.allowed then
+    self:fail(("row %d%s %s"):format(row, reason:find("^column ") and "," or ":", reason))
+  end
+  table.insert(self.late, { row = row, reason = reason })
+end
+
+---Completes the file and the counts. The file gets its name before the rows are committed, so that none is lost.
+---@param counts tdetl.native.Counts
+function Rejects:finish(counts)
+  counts.kept, counts.rejected = counts.kept - #self.late, counts.rejected + #self.late
+  if not self.writer then return end
+  table.sort(self.late, function(a, b)
+    return a.row < b.row
+  end)
+  if #self.late > 0 then
+    loop.run(native.replay_spool(self.spool, { rejections = self.late, stages = self.stages, slots = self.slots }))
+  end
+  if self.writer:confirm() ~= counts.rejected then errors.fail("%s did not get every rejected row", self.file.label) end
+end
+
+---@param count integer
+function Rejects:publish(count)
+  if not self.writer then return end
+  -- The rows that an earlier run set aside exist nowhere else, so their file is not overwritten.
+  if count == 0 then return end
+  local path = self.writer.path
+  local earlier = (uv.fs_stat(path) or {}).type == "file" and uv.fs_stat(path)
+  if earlier then
+    local folder, name = path:match("^(.-)([^/]*)$")
+    local kept = ("%s%s_%09d_%s"):format(folder, os.date("!%Y%m%d_%H%M%S", earlier.mtime.sec), earlier.mtime.nsec, name)
+    assert(uv.fs_rename(path, kept))
+    log.info("the rows that were rejected earlier are now in %s", kept)
+  end
+  self.writer:commit()
+  log.warn("%d rejected row%s in %s", count, count == 1 and " is" or "s are", path)
+end
+
+return Rejects

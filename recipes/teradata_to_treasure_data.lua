@@ -1,0 +1,18 @@
+-- Loads a Teradata table into Treasure Data.
+-- Needs DW_HOST and DW_PASSWORD, and TD_API_KEY or a ~/.td/td.conf.
+local tdetl = require "tdetl"
+
+local warehouse = tdetl.teradata {
+  host = os.getenv "DW_HOST",
+  user = "etl",
+  password = tdetl.secret "DW_PASSWORD",
+  database = "sales",
+}
+local td = tdetl.treasure_data {}
+
+local result = tdetl.transfer {
+  from = warehouse:table("orders"):select("id", "price", "updated_at"):where("status <> ?", "void"),
+  filters = { tdetl.filters.add_time { from_value = { mode = "upload_time" }, to_column = { name = "time" } } },
+  to = td:table "sales.orders",
+}
+print(result.rows_written)
