@@ -99,9 +99,11 @@ describe("add_time", function()
   end)
 
   it("counts on across batches #threads", function()
-    local output =
-      recipe:ok [[dump(db:query "WITH RECURSIVE n (i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n LIMIT 80000) SELECT i FROM n",
-      { tdetl.filters.add_time { from_value = { mode = "incremental_time", from = 0, to = 99999 }, to_column = { name = "t", type = "long" } } })]]
+    local output = recipe:ok [[
+      local sql = "WITH RECURSIVE n (i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n LIMIT 80000) SELECT i FROM n"
+      dump(db:query(sql), { tdetl.filters.add_time {
+        from_value = { mode = "incremental_time", from = 0, to = 99999 }, to_column = { name = "t", type = "long" },
+      } })]]
     assert.equal(80000, select(2, output:gsub('"i":(%d+),"t":%1}', "")))
   end)
 

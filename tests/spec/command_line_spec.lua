@@ -10,6 +10,13 @@ local function numbers(count)
   return ('db:exec "CREATE TABLE n (i INT); INSERT INTO n %s"; '):format(sql:format(count))
 end
 
+-- A transfer that never ends.
+local function endless(path)
+  return ([[db:exec "CREATE TABLE t (i INT); INSERT INTO t VALUES (1)"
+    local sql = "WITH RECURSIVE n (k) AS (SELECT 1 UNION ALL SELECT k + 1 FROM n) SELECT i FROM n, t"
+    tdetl.transfer { from = db:query(sql), to = tdetl.file %q }]]):format(path)
+end
+
 describe("the command line", function()
   it("has help, a version and -e", function()
     assert.matches("preview.*doctor.*Exit codes", process.run({ "--help" }).stdout)
@@ -55,8 +62,7 @@ describe("the command line", function()
   end)
 
   it("shows progress as plain lines, or as a live line on a terminal", function()
-    local code = [[db:exec "CREATE TABLE t (i INT); INSERT INTO t VALUES (1)"; tdetl.transfer { to = tdetl.file "n.csv",
-      from = db:query "WITH RECURSIVE n (k) AS (SELECT 1 UNION ALL SELECT k + 1 FROM n) SELECT i FROM n, t WHERE k % 10 = 0" }]]
+    local code = endless "n.csv"
     local plain = recipe:start(code, { env = { TDETL_PROGRESS_SECONDS = "0.05" } })
     process.wait_until(function()
       return plain:stderr():find "\nquery: [%d,]+ rows, [%d,]+ rows/s, [%d.]+ %a?B\n"
@@ -129,9 +135,7 @@ describe("a file sink", function()
   it("keeps the old file after kill -9, and the next run removes the draft", function()
     local files = script.new()
     files.folder:write("out.csv", "old\n")
-    local child =
-      files:start [[db:exec "CREATE TABLE t (i INT); INSERT INTO t VALUES (1)"; tdetl.transfer { to = tdetl.file "out.csv",
-      from = db:query "WITH RECURSIVE n (k) AS (SELECT 1 UNION ALL SELECT k + 1 FROM n) SELECT i FROM n, t WHERE k % 10 = 0" }]]
+    local child = files:start(endless "out.csv")
     process.wait_until(function()
       return #files.folder:files() == 3
     end)
@@ -140,6 +144,19 @@ describe("a file sink", function()
     assert.equal("old\n", files.folder:read "out.csv")
     files:ok(('tdetl.transfer { from = %s, to = tdetl.file "out.csv" }'):format(ROW))
     assert.same({ "out.csv", "recipe.lua" }, files.folder:files())
+  end)
+
+  it("holds the reader back while it is slow, and still ends on a signal #threads", function()
+    local files = script.new()
+    process.output { "mkfifo", files.folder:path "slow.csv" }
+    local child = files:start(endless "slow.csv", { env = { TDETL_PROGRESS_SECONDS = "0.1" } })
+    local pipe = assert(io.open(files.folder:path "slow.csv"))
+    process.wait_until(function()
+      return child:stderr():find "query: ([1-9][%d,]+) rows[^\n]*\n[^\n]*%f[%d]%1 rows[^\n]*\n[^\n]*%f[%d]%1 rows"
+    end, 20)
+    child:signal "sigterm"
+    assert.equal(143, child:wait(2).code)
+    pipe:close()
   end)
 
   it("fails when the disk is full or the folder is missing", function()

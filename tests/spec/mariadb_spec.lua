@@ -91,13 +91,15 @@ describe("MariaDB", function()
     database:sql [[
       CREATE TABLE keyed (id BIGINT UNSIGNED PRIMARY KEY, n INT);
       INSERT INTO keyed SELECT 18446744073709551615 - seq, seq FROM seq_1_to_3000;
-      CREATE TABLE compound (region VARCHAR(9), at DATETIME(6), price DECIMAL(30, 20), n INT, PRIMARY KEY (region, at, price));
+      CREATE TABLE compound (region VARCHAR(9), at DATETIME(6), price DECIMAL(30, 20), n INT,
+        PRIMARY KEY (region, at, price));
       INSERT INTO compound SELECT ELT(1 + seq % 3, 'a', 'B', 'é'), '2024-01-01' + INTERVAL seq % 7 MICROSECOND,
         1 + seq * 0.00000000000000000001, seq FROM seq_1_to_3000;
       CREATE TABLE bytes (id VARBINARY(16) PRIMARY KEY, n INT);
       INSERT INTO bytes SELECT UNHEX(MD5(seq)), seq FROM seq_1_to_3000;
       CREATE TABLE keyless AS SELECT seq % 10 AS n FROM seq_1_to_3000;
-      CREATE TABLE nullable (id INT UNIQUE, n INT); INSERT INTO nullable SELECT IF(seq % 2, seq, NULL), 1 FROM seq_1_to_100]]
+      CREATE TABLE nullable (id INT UNIQUE, n INT);
+      INSERT INTO nullable SELECT IF(seq % 2, seq, NULL), 1 FROM seq_1_to_100]]
 
     it("follows a key, also one that is not selected #threads", function()
       for name, key in pairs { keyed = "id", compound = "region, at, price", bytes = "id" } do
@@ -129,7 +131,8 @@ describe("MariaDB", function()
     end)
 
     it("reads every page from one snapshot", function()
-      database:sql "CREATE TABLE moving (id INT PRIMARY KEY, w TEXT) SELECT seq AS id, REPEAT('w', 1000) AS w FROM seq_1_to_40000"
+      database:sql [[CREATE TABLE moving (id INT PRIMARY KEY, w TEXT)
+        SELECT seq AS id, REPEAT('w', 1000) AS w FROM seq_1_to_40000]]
       process.output { "mkfifo", recipe.folder:path "pipe.csv" }
       local child =
         recipe:start 'print(tdetl.transfer { from = db:table "moving", to = tdetl.file "pipe.csv" }.rows_read)'

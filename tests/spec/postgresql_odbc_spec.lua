@@ -74,7 +74,8 @@ describe("PostgreSQL through ODBC", function()
   it("gives recipes integers, exact decimals, ISO dates and nil", function()
     assert.equal(
       "integer\t0.30\ttrue\t2024-01-31T09:00:00.000000Z\tnil\t2\tfalse",
-      recipe:ok [=[local row = db:rows([[SELECT 5::numeric(20,0) AS whole, 0.10::numeric(5,2) AS price, NULL::int AS none,
+      recipe:ok [=[local row = db:rows([[SELECT 5::numeric(20,0) AS whole, 0.10::numeric(5,2) AS price,
+          NULL::int AS none,
           '2024-01-31 10:00+01'::timestamptz AS at, '\x00ff'::bytea AS bytes, ? AS flag]], false)[1]
         print(math.type(row.whole), row.price * 3, row.price:eq(0.1), row.at, row.none, #row.bytes, row.flag)]=]
     )

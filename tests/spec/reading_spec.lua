@@ -34,7 +34,8 @@ for _, database in ipairs { postgres, mariadb, sqlite } do
   database:sql(([[
     CREATE TABLE notes (id INT PRIMARY KEY, body %s); INSERT INTO notes VALUES %s;
     CREATE TABLE words (id INT, s VARCHAR(5));
-    INSERT INTO words VALUES (1, 'กขคงจ'), (2, '山川海空森'), (3, '😀😀😀😀😀'), (4, 'żółć'), (5, ''), (6, NULL), (7, 'NULL'), (8, ' ');
+    INSERT INTO words VALUES (1, 'กขคงจ'), (2, '山川海空森'), (3, '😀😀😀😀😀'), (4, 'żółć'),
+      (5, ''), (6, NULL), (7, 'NULL'), (8, ' ');
     CREATE TABLE amounts (id BIGINT, d DECIMAL(15, 4), f DOUBLE PRECISION, born DATE);
     INSERT INTO amounts VALUES (-9223372036854775807, 7150, 0.5, '0001-01-01'), (0, 7150.5, -61.25, '2022-10-14'),
       (9007199254740993, -0.0007, NULL, NULL);
@@ -107,7 +108,10 @@ for _, route in ipairs(ROUTES) do
         recipe:ok [[
           db:exec "CREATE TEMPORARY TABLE ledger (n INT PRIMARY KEY)"
           db:transaction(function() assert(db:exec "INSERT INTO ledger VALUES (1)" == 1) end)
-          local raised = tdetl.try(db.transaction, db, function() db:exec "INSERT INTO ledger VALUES (2)"; error "no" end)
+          local raised = tdetl.try(db.transaction, db, function()
+            db:exec "INSERT INTO ledger VALUES (2)"
+            error "no"
+          end)
           local hidden = tdetl.try(db.transaction, db, function()
             db:exec "INSERT INTO ledger VALUES (3)"
             pcall(db.exec, db, "INSERT INTO ledger VALUES (1)")
@@ -127,6 +131,12 @@ for _, route in ipairs(ROUTES) do
     end)
 
     if not route.generic then
+      it("reads with an access lock, in fetches of any size", function()
+        local source = 'db:table("words", { lock = "access" })'
+        local code = 'print(tdetl.transfer { from = %s, fetch_rows = 3, to = tdetl.file "a.csv" }.rows_written)'
+        assert.equal("8", (recipe:ok(code:format(source))))
+      end)
+
       it("matches nothing with an empty list", function()
         assert.equal(
           "0\t8",

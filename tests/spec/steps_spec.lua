@@ -128,12 +128,13 @@ end)
 describe("a replay", function()
   it("returns the recorded results, failures too, without taking a step", function()
     assert.equal(
-      "true\t3\nfalse\trecipe.lua:9: the recipe takes a step that the recorded run did not",
+      "true\t3\nfalse\trecipe.lua:10: the recipe takes a step that the recorded run did not",
       recipe:ok [[local gate, loop = require "tdetl.gate", require "tdetl.loop"
         db:exec "CREATE TABLE t (n INT)"
         local function steps()
-          local values = tdetl.each({ 1, 2, 3 }, { jobs = 3 }, function(n) return db:value("SELECT random() + ?", n) end)
-          return table.concat(values) .. db:exec "INSERT INTO t VALUES (1), (2), (3)" .. select(2, tdetl.try(db.exec, db, "?!"))
+          local values = tdetl.each({ 1, 2, 3 }, { jobs = 3 }, function() return db:value "SELECT random()" end)
+          local _, failure = tdetl.try(db.exec, db, "no SQL")
+          return table.concat(values) .. db:exec "INSERT INTO t VALUES (1), (2), (3)" .. failure
         end
         local function from_the_start(body) return loop.within({ lane = { name = "replayed ", steps = 0 } }, body) end
         gate.journal = {}; local ran = from_the_start(steps); gate.mode = "replay"

@@ -286,9 +286,9 @@ describe("the Treasure Data sink", function()
     end
   end)
 
-  it("commits again after a commit that fell back, and resends after a stall", function()
+  it("commits again after a commit that fell back, and asks again after a stall", function()
     td:fault { action = "fail_commit" }
-    td:fault { action = "stall", path = "upload_part" }
+    td:fault { action = "stall", path = "table/show" }
     recipe:ok(load_rows(2, nil, "socket_timeout = 1"))
     assert_holds "1 2"
   end)
@@ -356,7 +356,8 @@ describe("the Treasure Data sink", function()
 
     it("explain a missing, wrong or write-only key without showing it", function()
       recipe:fails(2, "export TD_API_KEY", load_rows(1), { env = { TD_API_KEY = false } })
-      for key, hint in pairs { ["1/wrong-key"] = "check the API key", [treasure_data.write_only_apikey] = "master key" } do
+      local hints = { ["1/wrong-key"] = "check the API key", [treasure_data.write_only_apikey] = "master key" }
+      for key, hint in pairs(hints) do
         local result = recipe:fails(1, hint, load_rows(1), { env = { TD_API_KEY = key }, before = { "-v" } })
         assert.not_matches(key, result.stderr, 1, true)
       end

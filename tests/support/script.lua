@@ -9,7 +9,7 @@ Script.__index = Script
 local HELPERS = [[local tdetl = require "tdetl"; local function dump(from, filters)
   return tdetl.transfer { from = from, filters = filters, to = tdetl.file("-", { format = "jsonl" }) } end; ]]
 
--- Every recipe has `tdetl`, `db` (from the Lua source `connection`) and `dump(source, filters)`, which prints JSON Lines.
+-- A recipe has `tdetl`, `db` (from the Lua source `connection`) and `dump(source, filters)`, which prints JSON Lines.
 function script.new(connection, env)
   local prelude = (HELPERS .. "local db = " .. (connection or 'tdetl.sqlite ":memory:"') .. "; "):gsub("\n", " ")
   return setmetatable({ prelude = prelude, folder = workspace.new(env) }, Script)

@@ -4,6 +4,7 @@ local generic = require "tdetl.dialect.generic"
 local lists = require "tdetl.lists"
 local native = require "tdetl.native"
 local paging = require "tdetl.dialect.mariadb_paging"
+local statement = require "tdetl.sql.statement"
 
 ---@class tdetl.MariadbDialect: tdetl.Dialect
 local mariadb = generic:extend(lists.merge(require "tdetl.dialect.mariadb_writing", {
@@ -49,6 +50,21 @@ function mariadb:enforce(session)
   local strict = session.purpose == "write"
     and ", sql_mode = 'STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,NO_ENGINE_SUBSTITUTION'"
   session:exec("SET time_zone = '+00:00'" .. (strict or ""))
+end
+
+local MOST_DIGITS, MOST_SCALE = 65, 30
+
+-- The driver sends a decimal as text, with which the server would calculate in doubles.
+function mariadb:for_driver(sql)
+  if not sql.values or #sql.values == 0 then return sql end
+  local text = statement.replace_markers(sql.text, self.syntax, function(marker)
+    local value = sql.values[marker]
+    local decimal = type(value) == "table" and value.kind == "decimal" and value.text or ""
+    local whole, fraction = decimal:match("(%d+)%.?(%d*)")
+    if not whole or #whole + #fraction > MOST_DIGITS or #fraction > MOST_SCALE then return "?" end
+    return ("CAST(? AS DECIMAL(%d, %d))"):format(#whole + #fraction, #fraction)
+  end)
+  return { text = text, values = sql.values }
 end
 
 function mariadb:column(raw)
