@@ -13,7 +13,7 @@ end
 -- A transfer that never ends.
 local function endless(path)
   return ([[db:exec "CREATE TABLE t (i INT); INSERT INTO t VALUES (1)"
-    local sql = "WITH RECURSIVE n (k) AS (SELECT 1 UNION ALL SELECT k + 1 FROM n) SELECT i FROM n, t"
+    local sql = "WITH RECURSIVE n (k) AS (SELECT 1 UNION ALL SELECT k + 1 FROM n) SELECT i FROM n CROSS JOIN t"
     tdetl.transfer { from = db:query(sql), to = tdetl.file %q }]]):format(path)
 end
 
@@ -65,7 +65,7 @@ describe("the command line", function()
     local code = endless "n.csv"
     local plain = recipe:start(code, { env = { TDETL_PROGRESS_SECONDS = "0.05" } })
     process.wait_until(function()
-      return plain:stderr():find "\nquery: [%d,]+ rows, [%d,]+ rows/s, [%d.]+ %a?B\n"
+      return plain:stderr():find "\nquery: [1-9][%d,]+ rows, [%d,]+ rows/s, [%d.]+ %a?B\n"
     end, 10)
     plain:signal "sigterm"
     assert.not_matches("[\r\27]", plain:wait().stderr)
