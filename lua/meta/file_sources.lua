@@ -32,6 +32,7 @@ function native.open_source(settings) end
 
 ---@class tdetl.native.Evidence
 ---@field kinds table<string, boolean> the kinds that hold every value unchanged, and "json"
+---@field odd_value? string the one that left no kind but text
 ---@field whole_digits integer
 ---@field least_fraction integer
 ---@field most_fraction integer

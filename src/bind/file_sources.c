@@ -190,6 +190,7 @@ static bool work_survey(void *state, failure *why) {
 
 static void push_evidence(lua_State *L, const evidence *e) {
     lua_newtable(L);
+    if (!e->kinds) set_string(L, "odd_value", e->odd_value.text);
     set_integer(L, "whole_digits", (lua_Integer)e->whole_digits);
     set_integer(L, "least_fraction", (lua_Integer)e->least_fraction);
     set_integer(L, "most_fraction", (lua_Integer)e->most_fraction);

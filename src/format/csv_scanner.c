@@ -49,23 +49,23 @@ size_t csv_scan(record *r, slice data, bool last, char separator) {
     const char *at = data.data, *end = at + data.size;
     bool doubled = false;
     for (;; at++) {
-        token value = {.key = {"", 0}};
+        token *value = record_add(r);
+        if (!value) return 0;
         const char *start = at, *first = skip_blanks(at, end);
         if (first < end && *first == '"') {
             const char *closing = end_of_quoted(r, first + 1, end, &doubled);
             if (closing == end)
                 return last ? record_give_up(r, "a quote is never closed; the file may be cut off") : 0;
-            value.type = TOKEN_QUOTED;
-            value.text = (slice){first + 1, (size_t)(closing - first - 1)};
+            value->type = TOKEN_QUOTED;
+            value->text = (slice){first + 1, (size_t)(closing - first - 1)};
             at = end_of_bare(closing + 1, end, separator);
             if (skip_blanks(closing + 1, at) != at)
                 r->fault = "text follows a closing quote; a quote inside a value must be written twice";
         } else {
             at = end_of_bare(first, end, separator);
-            value.type = at == start ? TOKEN_NULL : TOKEN_BARE;
-            value.text = (slice){start, (size_t)(at - start)};
+            value->type = at == start ? TOKEN_NULL : TOKEN_BARE;
+            value->text = (slice){start, (size_t)(at - start)};
         }
-        if (!record_add(r, value)) return 0;
         if (at == end || *at != separator) break;
     }
     if (!last && (at == end || (*at == '\r' && at + 1 == end))) return 0;

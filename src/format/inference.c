@@ -113,6 +113,7 @@ void evidence_add(evidence *e, notation *n, const token *t) {
     if ((e->seen && !e->kinds) || !infer_shape(n, t, &shape)) return;
     if (!e->seen) *e = (evidence){true, shape.kinds, .least_fraction = shape.fraction_digits};
     e->kinds &= shape.kinds;
+    if (!e->kinds) e->odd_value = text_excerpt(t->text);
     e->whole_digits = MAX(e->whole_digits, shape.whole_digits);
     e->least_fraction = MIN(e->least_fraction, shape.fraction_digits);
     e->most_fraction = MAX(e->most_fraction, shape.fraction_digits);

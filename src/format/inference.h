@@ -1,6 +1,7 @@
 // Which kinds can hold a file's values unchanged.
 #pragma once
 
+#include "core/text.h"
 #include "format/notation.h"
 
 // A set of kinds, a bit for each. Text holds anything, so it has none.
@@ -21,6 +22,7 @@ typedef struct {
     bool seen;
     kind_set kinds;
     size_t whole_digits, least_fraction, most_fraction;
+    excerpt odd_value; // the one that left no kind but text
 } evidence;
 
 void evidence_add(evidence *e, notation *n, const token *t);

@@ -9,7 +9,9 @@ static void add_member(void *context, slice key, json_type type, slice value) {
                                        [JSON_STRING] = TOKEN_STRING,
                                        [JSON_NESTED] = TOKEN_NESTED};
     record *r = context;
-    if (r->fault || !record_add(r, (token){key, value, types[type]})) return;
+    token *t = r->fault ? NULL : record_add(r);
+    if (!t) return;
+    *t = (token){key, value, types[type]};
     buffer_append(&r->scratch, key.data, key.size);
     buffer_append(&r->scratch, value.data, value.size);
     if (type == JSON_NUMBER && !json_number_is_valid(value)) r->fault = "the line holds a malformed number";

@@ -133,16 +133,17 @@ static void write_json(record *r, const msgpack_object *value) {
 static void add_members(record *r, const msgpack_object_map *map) {
     for (size_t i = 0; i < map->size; i++) {
         const msgpack_object_kv *member = &map->ptr[i];
-        token t = {.type = TOKEN_NESTED};
+        token *t = record_add(r);
+        if (!t) return;
+        t->type = TOKEN_NESTED;
         size_t start = r->scratch.size;
         if (write_scalar(r, &member->key) != TOKEN_STRING) r->fault = "a key of the row is not a string";
-        t.key.size = r->scratch.size - start;
+        t->key.size = r->scratch.size - start;
         if (is_nested(&member->val))
             write_json(r, &member->val);
         else
-            t.type = write_scalar(r, &member->val);
-        t.text.size = r->scratch.size - start - t.key.size;
-        if (!record_add(r, t)) return;
+            t->type = write_scalar(r, &member->val);
+        t->text.size = r->scratch.size - start - t->key.size;
     }
     record_point_at_scratch(r);
 }

@@ -18,7 +18,7 @@ typedef enum {
 } token_type;
 
 typedef struct {
-    slice key; // empty in CSV
+    slice key; // not set in CSV
     slice text;
     token_type type;
 } token;
@@ -48,8 +48,7 @@ size_t record_give_up(record *r, const char *fault);
 // For tokens whose keys and texts were appended to the scratch in order, and have only their sizes so far.
 void record_point_at_scratch(record *r);
 
-static inline bool record_add(record *r, token t) {
-    if (r->count == r->capacity && !record_grow(r)) return false;
-    r->tokens[r->count++] = t;
-    return true;
+// A new token, for the caller to fill. NULL when there are too many.
+static inline token *record_add(record *r) {
+    return r->count < r->capacity || record_grow(r) ? &r->tokens[r->count++] : NULL;
 }

@@ -138,7 +138,14 @@ describe("a file as a source", function()
   it("warns of what it leaves as it stands", function()
     local log = expect_rows {
       { "a.csv", "p;d\n1,5;31.01.2024\n;\n", rows = '{"p":"1,5","d":"31.01.2024"}\n{"p":null,"d":null}\n' },
+      {
+        "b.csv",
+        "n,zip\n1,01\n2,2\nSum,3\n",
+        rows = '{"n":"1","zip":"01"}\n{"n":"2","zip":"2"}\n{"n":"Sum","zip":"3"}\n',
+      },
     }
+    assert.matches("column \"n\" stays text because of 'Sum'", log)
+    assert.not_matches("zip", log)
     assert.matches('column "p" stays text, with values such as 1,5; set decimal_mark', log)
     assert.matches('column "d" stays text.-date_format', log)
     assert.matches("1 row with no value, the first at line 3.-blank_rows", log)

@@ -84,9 +84,10 @@ function FileReader.open(file, job)
   local columns = file_columns.resolve(self.inputs, file.declared or {}, target)
   if #columns == 0 then
     errors.data(
-      "%s has no %s to tell its columns by; list them in columns if it may be empty",
+      "%s has no %s; list its columns in columns if it may be empty%s",
       #inputs == 1 and inputs[1].label or file.path,
-      ({ csv = "line", jsonl = "line that is one whole JSON object", msgpack = "row" })[file.settings.format]
+      ({ csv = "line", jsonl = "line that is one whole JSON object", msgpack = "row" })[file.settings.format],
+      file.settings.format == "jsonl" and ", or check its encoding; `jq -c '.[]'` turns an array into lines" or ""
     )
   end
   self.columns, self.spare_slots = FileReader.with_slots(columns), #columns

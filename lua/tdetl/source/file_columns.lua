@@ -1,7 +1,7 @@
 -- The columns of a set of files. A type comes from the option `columns`, else from the target, else from the data.
+local advise = require "tdetl.source.file_advice"
 local errors = require "tdetl.errors"
 local lists = require "tdetl.lists"
-local log = require "tdetl.log"
 local names = require "tdetl.names"
 local types = require "tdetl.types"
 
@@ -40,6 +40,7 @@ local function combine(a, b)
   end
   return {
     kinds = kinds,
+    odd_value = a.odd_value or b.odd_value,
     whole_digits = math.max(a.whole_digits, b.whole_digits),
     least_fraction = math.min(a.least_fraction, b.least_fraction),
     most_fraction = math.max(a.most_fraction, b.most_fraction),
@@ -69,40 +70,6 @@ local function infer(evidence, complete)
   if possible.float and (complete or not possible.decimal) then return { kind = "float" } end
   if possible.decimal then return { kind = "decimal" } end
   return { kind = "text", flavor = possible.json and complete and "json" or nil }
-end
-
-local SPELLING_ADVICE = {
-  { "^[-+]?[%d.' ]*%d,%d+$", 'decimal_mark = "," (and thousands) to read numbers, or thousands = ","' },
-  { "^[-+]?%d[%d,]*,%d%d%d%.%d+$", 'thousands = "," to read numbers' },
-  { "^%d+[-./ ]%w+[-./ ]%d+$", 'date_format, as in "%d/%m/%Y", to read dates' },
-  { "^%a+ %d%d?, %d%d%d%d$", 'date_format, as in "%b %d, %Y", to read dates' },
-  { "^%d+[-./ ]%w+[-./ ]%d+[ T]%d+:%d%d", 'timestamp_format, as in "%d/%m/%Y %H:%M", to read timestamps' },
-}
-
----Says so when a column is left as text only for its spelling.
----@param input tdetl.FileInput
----@param place integer
-local function advise(input, place)
-  local example, advice
-  for _, row in ipairs(input.sample) do
-    local value = row[place] or ""
-    local found = lists.find(SPELLING_ADVICE, function(entry)
-      return value:find(entry[1])
-    end)
-    if not found and value ~= "" and not tonumber(value) then return end
-    if found and not example then
-      example, advice = value, found[2]
-    end
-  end
-  if example then
-    log.warn(
-      '%s: column "%s" stays text, with values such as %s; set %s',
-      input.label,
-      input.names[place],
-      example,
-      advice
-    )
-  end
 end
 
 ---What the native source is told about each place or key of an input.
@@ -227,18 +194,8 @@ function file_columns.resolve(inputs, declared, target)
     local inferred = infer(evidence[column.name], complete)
     return lists.merge(column, inferred, { guessed = not complete and inferred.kind ~= "text" or nil })
   end)
-  for _, column in ipairs(is_csv and columns or {}) do
-    if unknown[column.name] and column.kind == "text" then
-      advise(
-        inputs[1],
-        select(
-          2,
-          lists.find(inputs[1].names, function(name)
-            return name == column.name
-          end)
-        ) --[[@as integer]]
-      )
-    end
+  for place, name in ipairs(inputs[1] and inputs[1].names or {}) do
+    if evidence[name] and evidence[name].odd_value then advise(inputs[1], place, evidence[name].odd_value) end
   end
   return columns
 end
