@@ -26,7 +26,9 @@ stage *encode_stage_new(encoder settings);
 // The column that holds a field's value in this row.
 static inline const column *encoder_column(const encoder *e, const batch *b, size_t index, size_t row) {
     size_t raw = e->raw_slots ? e->raw_slots[index] : 0;
-    return &b->columns[raw && !b->columns[raw].nulls[row] ? raw : e->fields.items[index].slot];
+    // A batch that was put together again from its values has no such text.
+    bool has_raw = raw && row < b->columns[raw].capacity && !b->columns[raw].nulls[row];
+    return &b->columns[has_raw ? raw : e->fields.items[index].slot];
 }
 
 // Whether a spreadsheet would run the text as a formula, or drop some of its digits. Apostrophes in front do

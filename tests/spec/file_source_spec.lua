@@ -1,3 +1,4 @@
+local databases = require "support.databases"
 local process = require "support.process"
 local workspace = require "support.workspace"
 local zlib = require "zlib"
@@ -279,16 +280,48 @@ describe("a file as a source", function()
     assert.equal(10, select(2, result.stdout:gsub("1%.50", "")))
   end)
 
-  it("takes types from a sink that knows its columns", function()
+  it("takes types from the target table, and names the line of a value that does not fit", function()
+    local folder, target = workspace.new(), databases.postgres()
+    target:sql "CREATE TABLE t (id integer, code varchar(3), bytes bytea)"
+    folder:write("good.csv", "Export\nID,code,bytes\n007,007,AP8=\n")
+    folder:write("long.csv", "id,code\n1,abc\n\n2,abcd\n")
+    local result = folder:run_recipe(([[
+      local tdetl = require "tdetl"
+      local to = %s:table "t"
+      tdetl.transfer { from = tdetl.file "good.csv", to = to }
+      tdetl.transfer { from = tdetl.file "long.csv", to = to }
+    ]]):format(target.native_connection))
+    assert.equal(3, result.code, result.stderr)
+    assert.matches("long.csv, line 4, column \"code\": 'abcd' is too long", result.stderr)
+    assert.equal("7\t007\t\\x00ff", target:sql "SELECT * FROM t")
+  end)
+
+  it("sets bad rows aside as they were written, in a file that loads again", function()
     local folder = workspace.new()
-    folder:write("in.csv", "ID,code\n007,007\n")
+    folder:write("in.csv", "a,b\n1,2\nx,y\n3,4,5\n6,99999\n")
     local result = folder:run_recipe [[
       local tdetl = require "tdetl"
-      local to = tdetl.file("-", { format = "jsonl" })
-      function to.target_columns() return { { name = "id", kind = "integer" } } end
-      tdetl.transfer { from = tdetl.file "in.csv", to = to }
+      local from = tdetl.file("in.csv", { columns = { { "a", "int" }, { "b", "smallint" } } })
+      tdetl.transfer { from = from, to = tdetl.file "good.csv", rejects = { file = "bad.csv", max = 3 } }
+      tdetl.transfer { from = tdetl.file "bad.csv", to = tdetl.file "again.csv" }
     ]]
-    assert.equal('{"ID":7,"code":"007"}\n', result.stdout, result.stderr)
+    assert.equal(0, result.code, result.stderr)
+    assert.equal("a,b\n1,2\n", folder:read "good.csv")
+    assert.matches('in.csv, line 3, column ""a""', folder:read "bad.csv")
+    assert.equal('a,b\nx,y\n"3,4,5",\n6,99999\n', folder:read "again.csv")
+  end)
+
+  it("sets aside a row that the target refuses only at the end", function()
+    local folder, target = workspace.new(), databases.postgres()
+    target:sql "CREATE TABLE t (a integer PRIMARY KEY, b integer CHECK (b < 5))"
+    folder:write("in.csv", "a,b\n1,1\nx,2\n3,9\n")
+    local result = folder:run_recipe(([[
+      local tdetl = require "tdetl"
+      tdetl.transfer { from = tdetl.file "in.csv", to = %s:table "t", mode = "upsert", rejects = { file = "bad.csv" } }
+    ]]):format(target.native_connection))
+    assert.equal(0, result.code, result.stderr)
+    assert.matches("\nx,2,.*\n3,9,", folder:read "bad.csv")
+    assert.equal("1\t1", target:sql "SELECT * FROM t")
   end)
 
   it("feeds pages of CSV from open descriptors", function()
