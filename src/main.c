@@ -32,6 +32,7 @@ int main(int count, char **arguments) {
     }
     lua_State *L = luaL_newstate();
     if (!L) memory_exhausted();
+    bind_allocator(L);
     lua_pushcfunction(L, run);
     lua_pushlightuserdata(L, arguments);
     int code = 1;

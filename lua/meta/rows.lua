@@ -11,6 +11,7 @@ local native = {}
 ---@field subtract fun(left: any, right: any): tdetl.Decimal?
 ---@field multiply fun(left: any, right: any): tdetl.Decimal?
 ---@field compare fun(left: any, right: any): integer?
+---@field text_of fun(packed: tdetl.Decimal): string?
 ---@field round fun(value: any, places: integer): tdetl.Decimal?
 
 ---@param bytes string

@@ -25,6 +25,8 @@ void bind_pipeline(lua_State *L);
 void bind_batches(lua_State *L);
 void bind_http(lua_State *L);
 
+// Makes small objects cheaper. The state must have come from luaL_newstate.
+void bind_allocator(lua_State *L);
 // Puts the compiled-in Lua library and tdetl.native in package.preload.
 void bind_preload(lua_State *L);
 
@@ -85,5 +87,7 @@ void read_value_list(lua_State *L, int index, batch *values);
 // Sets a row from a Lua value. False when that is not a value of the column's kind.
 bool set_from_lua(lua_State *L, int index, column *c, size_t row);
 void push_decimal(lua_State *L, slice canonical);
-// The text of a decimal, valid while it is on the stack. Empty for any other value.
+// The same in the form that is quickest to compute with. False, with nothing pushed, for a long or whole one.
+bool push_packed_decimal(lua_State *L, slice canonical);
+// The text of a decimal at an absolute index, valid until the next call. Empty for any other value.
 slice decimal_text_at(lua_State *L, int index);

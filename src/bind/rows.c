@@ -43,9 +43,8 @@ static void push_handler(lua_State *L, int cursor_index, const char *name) {
     lua_remove(L, -2);
 }
 
-static void push_field(lua_State *L, const cursor *c, const cursor_column *from) {
-    size_t slot = from->written_in == c->number ? from->field.slot : from->first_slot;
-    push_value(L, &c->batch->columns[slot], c->row);
+static const column *values_of(const cursor *c, const cursor_column *from) {
+    return &c->batch->columns[from->written_in == c->number ? from->field.slot : from->first_slot];
 }
 
 // Writes the value on top of the stack to the current row, and pops it.
@@ -99,7 +98,9 @@ static cursor_column *named_column(lua_State *L, cursor *c) {
 
 static int row_get(lua_State *L) {
     cursor *c = cursor_of_row(L);
-    push_field(L, c, named_column(L, c));
+    const column *values = values_of(c, named_column(L, c));
+    bool is_decimal = values->kind == KIND_DECIMAL && !values->nulls[c->row];
+    if (!is_decimal || !push_packed_decimal(L, column_bytes(values, c->row))) push_value(L, values, c->row);
     return 1;
 }
 
@@ -114,7 +115,7 @@ static void push_record(lua_State *L, int cursor_index, const cursor *c) {
     lua_createtable(L, 0, (int)c->count);
     for (size_t i = 0; i < c->count; i++) {
         lua_rawgeti(L, -2, (lua_Integer)i + 1);
-        push_field(L, c, &c->columns[i]);
+        push_value(L, values_of(c, &c->columns[i]), c->row);
         lua_rawset(L, -3);
     }
 }

@@ -7,9 +7,6 @@
 #include "core/text.h"
 #include "format/gzip.h"
 
-// The address of this is the registry's key of the decimals' metatable, which is quicker to find than a name.
-static const char decimal_class;
-
 // Only the main thread runs Lua, and a Lua error may leave at any push, so the scratch space is static.
 static buffer scratch;
 static column scratch_column;
@@ -27,24 +24,6 @@ static void push_text(lua_State *L, const column *c, size_t row, moment_style st
         column_format(c, row, style, &scratch);
         push_scratch(L);
     }
-}
-
-void push_decimal(lua_State *L, slice canonical) {
-    lua_createtable(L, 0, 2);
-    set_string(L, "kind", "decimal");
-    lua_pushlstring(L, canonical.data, canonical.size);
-    lua_setfield(L, -2, "text");
-    lua_rawgetp(L, LUA_REGISTRYINDEX, &decimal_class);
-    lua_setmetatable(L, -2);
-}
-
-slice decimal_text_at(lua_State *L, int index) {
-    slice none = {NULL, 0};
-    if (!lua_getmetatable(L, index)) return none;
-    lua_rawgetp(L, LUA_REGISTRYINDEX, &decimal_class);
-    bool is_decimal = lua_rawequal(L, -1, -2);
-    lua_pop(L, 2);
-    return is_decimal ? option_bytes(L, index, "text") : none;
 }
 
 static void push_table(lua_State *L, const column *c, size_t row) {
@@ -289,11 +268,6 @@ void bind_values(lua_State *L) {
                                          {NULL, NULL}};
     luaL_setfuncs(L, functions, 0);
     bind_decimals(L);
-    lua_newtable(L);
-    set_string(L, "__name", "decimal");
-    lua_pushvalue(L, -1);
-    lua_rawsetp(L, LUA_REGISTRYINDEX, &decimal_class);
-    lua_setfield(L, -2, "decimal_class");
     lua_pushlightuserdata(L, NULL);
     lua_setfield(L, -2, "null");
 }

@@ -18,7 +18,13 @@ local QUOTIENT_DIGITS = 20
 ---@operator div(tdetl.Decimal|number|string): tdetl.Decimal
 ---@operator unm: tdetl.Decimal
 local Decimal = native.decimal_class
-Decimal.__index = Decimal
+Decimal.kind = "decimal"
+
+-- A packed decimal has no text until it is asked for.
+function Decimal:__index(key)
+  if key == "text" then return short.text_of(self) end
+  return Decimal[key]
+end
 
 ---@param value any
 ---@return boolean

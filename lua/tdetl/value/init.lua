@@ -13,7 +13,10 @@ local values = {}
 ---@param value any
 ---@return boolean
 function values.is_typed(value)
-  return type(value) == "table" and getmetatable(value) ~= nil and rawget(value, "kind") ~= nil and value.text ~= nil
+  return type(value) == "table"
+    and getmetatable(value) ~= nil
+    and getmetatable(value).__tostring ~= nil
+    and value.kind ~= nil
 end
 
 ---A value for a message.
