@@ -60,7 +60,7 @@ function statistics.copy(from, to, entry)
   gate.step(step, function()
     for _, sql in ipairs(statements_for(from, to, entry)) do
       sessions.with(to, function(session)
-        session:exec(sql)
+        return session:exec(sql)
       end)
     end
   end)

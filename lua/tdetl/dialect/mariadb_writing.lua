@@ -86,7 +86,7 @@ function writing.type_sql(_, t, place)
   end
   local fraction = (t.scale or 6) > 0 and ("(%d)"):format(math.min(t.scale or 6, 6)) or ""
   return ({ date = "date", time = "time" .. fraction, timetz = "varchar(32)" .. TEXT })[t.kind]
-    or "datetime" .. fraction
+    or ("datetime" .. fraction)
 end
 
 ---@param self tdetl.Dialect
@@ -96,8 +96,8 @@ end
 function writing.definition(self, session, info)
   local rows = session:rows {
     text = [[SELECT column_name, column_type, is_nullable, column_default, extra, character_set_name, collation_name
-      FROM information_schema.columns WHERE table_schema = ? AND table_name = ? AND BINARY table_name = ? ORDER BY
-        ordinal_position]],
+      FROM information_schema.columns WHERE table_schema = ? AND table_name = ? AND BINARY table_name = ?
+      ORDER BY ordinal_position]],
     values = { info.schema or native.null, info.name, info.name },
   }
   local columns = lists.map(rows, function(row)
@@ -166,8 +166,8 @@ end
 function writing.cascades(_, session, info)
   return session:value {
     text = [[SELECT table_name FROM information_schema.referential_constraints WHERE unique_constraint_schema = ?
-      AND referenced_table_name = ? AND table_name <> referenced_table_name AND delete_rule IN ('CASCADE', 'SET
-        NULL')]],
+      AND referenced_table_name = ? AND table_name <> referenced_table_name
+      AND delete_rule IN ('CASCADE', 'SET NULL')]],
     values = { info.schema, info.name },
   }
 end

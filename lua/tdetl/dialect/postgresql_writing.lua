@@ -44,6 +44,7 @@ function writing.parse_type(self, native)
   local size, scale = native:match("%((%d+),?(%d*)%)")
   name = SHORT_NAMES[name] or name
   local t = self:type_named(name, math.tointeger(size), math.tointeger(name == "numeric" and scale or size))
+  ---@cast t tdetl.Column
   t.base_type, t.limits, t.cast = name, LIMITS[t.kind], nil
   if name == "money" then t.scale = 2 end
   if name == "name" then t.limits = { no_nul = true, byte_length = 63 } end
@@ -86,10 +87,10 @@ function writing.definition(self, session, info)
   -- A domain counts as its base type. A type that this database defined may not exist in another.
   local rows = session:rows {
     text = [[SELECT a.attname::text, format_type(b.oid, CASE t.typtype WHEN 'd' THEN t.typtypmod ELSE a.atttypmod END),
-        a.attnotnull, pg_get_expr(d.adbin, d.adrelid), a.attgenerated <> '', a.attidentity <> '', b.typnamespace <>
-          'pg_catalog'::regnamespace
-      FROM pg_attribute a JOIN pg_type t ON t.oid = a.atttypid JOIN pg_type b ON b.oid =
-        coalesce(nullif(t.typbasetype, 0), t.oid)
+        a.attnotnull, pg_get_expr(d.adbin, d.adrelid), a.attgenerated <> '', a.attidentity <> '',
+        b.typnamespace <> 'pg_catalog'::regnamespace
+      FROM pg_attribute a JOIN pg_type t ON t.oid = a.atttypid
+        JOIN pg_type b ON b.oid = coalesce(nullif(t.typbasetype, 0), t.oid)
         LEFT JOIN pg_attrdef d ON (d.adrelid, d.adnum) = (a.attrelid, a.attnum)
       WHERE a.attrelid = to_regclass(?::text) AND a.attnum > 0 AND NOT a.attisdropped ORDER BY a.attnum]],
     values = { info.sql },

@@ -84,6 +84,18 @@ function writing.index_sql(self, info, index, number)
   )
 end
 
+-- Foreign keys act only on a connection whose `init` has turned them on.
+---@param session tdetl.Session
+---@param info tdetl.TableInfo
+function writing.cascades(_, session, info)
+  return session:value {
+    text = [[SELECT t.name FROM pragma_foreign_keys, pragma_table_list t, pragma_foreign_key_list(t.name, t.schema) k
+      WHERE foreign_keys AND t.schema = ? AND k."table" = ? COLLATE NOCASE AND t.name <> k."table" COLLATE NOCASE
+        AND k.on_delete IN ('CASCADE', 'SET NULL', 'SET DEFAULT')]],
+    values = { info.schema, info.name },
+  }
+end
+
 -- A staging table loses its columns' collations, and a union takes them from its first SELECT.
 ---@param merge tdetl.Merge
 function writing.staged_keys(_, merge)

@@ -132,16 +132,9 @@ function design.table(session, columns, request)
     end
     return made
   end)
-  for _, name in
-    ipairs(
-      indexes[1]
-          and indexes[1].primary
-          and indexes[1].unique
-          and not (same_words and request.whole)
-          and indexes[1].columns
-        or {}
-    )
-  do
+  local primary_key = indexes[1] and indexes[1].primary and indexes[1].unique and indexes[1].columns
+  -- A Teradata table's own unique primary index may hold a NULL.
+  for _, name in ipairs(not (same_words and request.whole) and primary_key or {}) do
     names.find(designed, name).not_null = true
   end
   return {

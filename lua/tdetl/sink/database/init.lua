@@ -259,9 +259,9 @@ end
 ---@param self tdetl.DatabaseWriter
 local function run_ddl(self, statements)
   for _, sql in ipairs(statements) do
-    local ok, err = pcall(self.session.exec, self.session, sql)
+    local ok, result = pcall(self.session.exec, self.session, sql)
     if not ok then
-      err = errors.from(err)
+      local err = errors.from(result)
       err.passing = err.passing or err.exists_already
       error(err)
     end
@@ -318,8 +318,10 @@ local function apply_staging(self, last_row)
   local session, staging = self.session, self.staging --[[@as tdetl.Staging]]
   staging.rows = session:value(("SELECT %s FROM %s"):format(session.dialect.count, staging.info.sql))
   if self.key then staging:refuse_duplicates(self.job.rejected.allowed + 1) end
-  if not session.in_transaction then session:begin() end
-  clear_target(self)
+  function staging.begin()
+    if not session.in_transaction then session:begin() end
+    clear_target(self)
+  end
   staging:apply(self.method, last_row)
   return staging.rows
 end

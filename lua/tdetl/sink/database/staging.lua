@@ -12,6 +12,8 @@ local scratch = require "tdetl.db.scratch"
 ---@field merge? tdetl.Merge
 ---@field shown string[] the columns that tell a reader which row is meant
 ---@field rows integer how many it holds
+---@field applied string[] what the open transaction has done with them
+---@field begin fun() opens the transaction if need be, and makes room in the target
 ---@field on_refusal fun(row: integer, reason: string) raises, unless the row may be set aside
 local Staging = {}
 Staging.__index = Staging
@@ -34,7 +36,8 @@ function Staging.new(session, target, column_names, key, database)
     end)
   end
   local self =
-    setmetatable({ session = session, info = info, target = target, columns = quoted(column_names), rows = 0 }, Staging)
+    { session = session, info = info, target = target, columns = quoted(column_names), rows = 0, applied = {} }
+  setmetatable(self, Staging)
   if not key then return self end
   local in_key = lists.set(quoted(key))
   self.merge = {
@@ -94,9 +97,7 @@ end
 
 ---@param self tdetl.Staging
 local function merge_sql(self, rows)
-  local merge, dialect =
-    self.merge, --[[@as tdetl.Merge]]
-    self.session.dialect
+  local merge, dialect = assert(self.merge), self.session.dialect
   local update = #merge.others > 0 and " WHEN MATCHED THEN UPDATE SET " .. dialect.assignments(merge) or ""
   return (
     "MERGE INTO %s AS tdetl_old USING (SELECT * FROM %s tdetl_new WHERE %s) AS tdetl_new ON %s%s WHEN NOT "
@@ -166,15 +167,15 @@ local function refuse(self, row, cause)
       return ('column "%s" = %s'):format(name, values[index] == nil and "NULL" or tostring(values[index]))
     end)
   self.on_refusal(row, (described and table.concat(described, ", ") .. ": " or "") .. cause)
-  self.rows = self.rows - session:exec(("DELETE FROM %s WHERE tdetl_row = %d"):format(self.info.sql, row))
+  local delete = ("DELETE FROM %s WHERE tdetl_row = %d"):format(self.info.sql, row)
+  self.rows = self.rows - session:exec(delete)
+  if session.in_transaction then table.insert(self.applied, delete) end
 end
 
 ---Refuses every row whose key comes again later, as only one of them could stay.
 ---@param most integer how many to look for
 function Staging:refuse_duplicates(most)
-  local merge, dialect =
-    self.merge, --[[@as tdetl.Merge]]
-    self.session.dialect
+  local merge, dialect = assert(self.merge), self.session.dialect
   local keys, key = dialect:staged_keys(merge), table.concat(merge.key, ", ")
   local repeated = (
     "(SELECT %s, MAX(tdetl_row) AS tdetl_last FROM %s tdetl_keys GROUP BY %s HAVING COUNT(*) > 1) "
@@ -200,7 +201,17 @@ end
 local function blames_a_row(dialect, err)
   return lists.find({ "#" .. tostring(err.code), err.state or "?", (err.state or "?"):sub(1, 2) }, function(code)
     return dialect.refusal_codes:find(" " .. code .. " ", 1, true)
-  end) and (dialect.savepoints or dialect.undoes_statement)
+  end)
+end
+
+---An unknown database may have undone all of the transaction along with a statement, so it is made again.
+---@param self tdetl.Staging
+local function start_again(self)
+  self.session:rollback()
+  self.begin()
+  for _, sql in ipairs(self.applied) do
+    self.session:exec(sql)
+  end
 end
 
 ---Runs a statement on the rows in a range. When the database refuses it, halves the range to find the rows at fault.
@@ -209,9 +220,13 @@ end
 local function apply(self, step, sql, first, last)
   local session = self.session
   local ok, result = pcall(session.attempt, session, sql)
-  if ok then return result end
+  if ok then
+    table.insert(self.applied, sql)
+    return result
+  end
   local err = errors.from(result)
   if not blames_a_row(session.dialect, err) then error(err) end
+  if not (session.dialect.savepoints or session.dialect.undoes_statement) then start_again(self) end
   if first == last then
     refuse(self, first, err.message)
     return 0
@@ -223,11 +238,12 @@ local function apply(self, step, sql, first, last)
   return half(first, middle) + half(middle + 1, last)
 end
 
----Moves the rows into the target, inside the caller's transaction.
+---Moves the rows into the target, and leaves the transaction open.
 ---@param method "insert"|"upsert"|"merge"
 ---@param last_row integer the highest row number
 function Staging:apply(method, last_row)
   local session, statements, changed = self.session, self:statements(method), 0
+  self.begin()
   if method ~= "insert" and #self.merge.others == 0 then
     changed = session:value(
       ("SELECT %s FROM %s WHERE %s"):format(session.dialect.count, self.target.sql, self:has_staged_key())
