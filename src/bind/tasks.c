@@ -60,7 +60,9 @@ static int task_release(lua_State *L) {
 }
 
 static int task_done(lua_State *L) {
-    lua_pushboolean(L, ((task *)luaL_checkudata(L, 1, TASK_CLASS))->done);
+    bool done = ((task *)luaL_checkudata(L, 1, TASK_CLASS))->done;
+    if (done) joined(L); // also when nobody will ask for the result
+    lua_pushboolean(L, done);
     return 1;
 }
 

@@ -53,7 +53,7 @@ describe("MariaDB", function()
       '"2024-01-31T10:00:00.123456Z"',
       recipe:values(holding("TIMESTAMP(6)", "'2024-01-31 10:00:00.123456'"))
     )
-    assert.equal("true false", recipe:values(holding("BIT(1)", "1", "0")))
+    assert.equal("true false null true false", recipe:values(holding("BIT(1)", "1", "0", "NULL", "1", "0")))
     assert.equal('"AQI="', recipe:values(holding("BIT(16)", "258")))
     assert.equal("2024", recipe:values(holding("YEAR", "2024")))
     assert.equal('"a,b"', recipe:values(holding("SET('a', 'b')", "'b,a'")))

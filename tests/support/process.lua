@@ -55,6 +55,7 @@ local function environment(overrides)
     TMPDIR = home,
     XDG_STATE_HOME = home .. "/state",
     LANG = "C.UTF-8",
+    MALLOC_PERTURB_ = "165", -- Fresh memory is not zero, so a value that a driver did not write shows.
     -- Nothing listens there, so a spec that forgets its endpoint cannot reach the real service.
     TD_API_SERVER = "http://127.0.0.1:1",
   }

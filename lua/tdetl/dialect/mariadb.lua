@@ -79,9 +79,7 @@ function mariadb:column(raw)
   if t.kind == "decimal" and raw.unsigned and not t.unsigned and t.precision then
     t.precision = math.min(t.precision + 1, 65)
   end
-  local column = self:odbc_column(t, raw.name)
-  column.wire.native = column.wire.native or t.kind == "boolean"
-  return column
+  return self:odbc_column(t, raw.name)
 end
 
 -- Until it has the values, the server guesses at the type of `price * ?`.
