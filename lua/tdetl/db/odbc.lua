@@ -5,6 +5,7 @@ local dialects = require "tdetl.dialect"
 local errors = require "tdetl.errors"
 local generic = require "tdetl.dialect.generic"
 local lists = require "tdetl.lists"
+local loop = require "tdetl.loop"
 local names = require "tdetl.names"
 local native = require "tdetl.native"
 local options = require "tdetl.options"
@@ -95,6 +96,8 @@ local function identify_driver(keywords)
   return driver .. " " .. registered("drivers", driver, "driver").detail
 end
 
+local connecting = {} ---@type table<tdetl.Dialect, true?>
+
 ---Connects with the keywords that the dialect needs on top of the user's.
 ---@param session tdetl.Session
 ---@param dialect tdetl.Dialect
@@ -103,6 +106,16 @@ end
 function odbc.connect(session, dialect, keywords)
   session.keywords = keywords:with(dialect:odbc_keywords(session, keywords))
   local target = session.keywords:text()
+  local cleanup <close> = loop.cleanup()
+  if dialect.connects_in_turn then
+    loop.wait(function()
+      return not connecting[dialect]
+    end)
+    connecting[dialect] = true
+    cleanup:add(function()
+      connecting[dialect] = nil
+    end)
+  end
   return session:connect("odbc", dialect, lists.merge(dialect.odbc, { target = target }))
 end
 

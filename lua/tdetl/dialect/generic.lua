@@ -33,6 +33,7 @@ local native = require "tdetl.native"
 ---@field spare_slots? integer for columns that `read` adds
 ---@field names_derived_columns? boolean
 ---@field failure_ends_transaction? boolean
+---@field connects_in_turn? boolean its ODBC driver cannot open two connections at once
 ---@field refetch? boolean the driver can return to a row of a block
 local generic = {
   name = "generic",

@@ -18,6 +18,7 @@ local postgresql = generic:extend(lists.merge(require "tdetl.dialect.postgresql_
   not_in_nothing = "<> ALL('{}')",
   failure_ends_transaction = true,
   dirty_read = {}, -- readers never wait for writers here
+  connects_in_turn = true, -- the driver calls setlocale, which is not safe beside another call of it
   odbc = { wide = false, times_as_text = true },
 }))
 
