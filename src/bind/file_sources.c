@@ -28,10 +28,15 @@ static int open_source(lua_State *L) {
                                option_flag(L, 1, "gzip"), option_integer(L, 1, "max_expansion", INT64_MAX)};
     file_format format = option_format(L, 1);
     const char *path = option_string(L, 1, "path", NULL);
+    failure why;
+    // When the caller closed it, descriptor 0 has gone to something of our own, which closes on exec.
+    if (option_integer(L, 1, "fd", -1) == STDIN_FILENO && fcntl(STDIN_FILENO, F_GETFD) != 0) {
+        fail(&why, "cannot read standard input: it is closed");
+        return push_failure(L, &why);
+    }
     // Without O_NONBLOCK, opening a named pipe would wait for its writer.
     int fd = path ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK)
                   : fcntl((int)option_integer(L, 1, "fd", -1), F_DUPFD_CLOEXEC, 0);
-    failure why;
     if (fd < 0) {
         fail_system(&why, "cannot read %s", settings.label);
         return push_failure(L, &why);

@@ -59,10 +59,11 @@ bool is_valid(simdjson::ondemand::value value, int levels_left) {
 }
 
 // simdjson reads a little past the end, so it works on a padded copy.
-struct padded_parser {
+class padded_parser {
     simdjson::ondemand::parser parser;
     std::string padded;
 
+  public:
     bool start(slice text, simdjson::ondemand::document *document) {
         padded.assign(text.data, text.size).append(simdjson::SIMDJSON_PADDING, ' ');
         return parser.iterate(padded.data(), text.size, padded.size()).get(*document) == simdjson::SUCCESS;

@@ -16,9 +16,9 @@ static inline void require(bool holds) {
     if (!holds) abort();
 }
 
-// The year -9999999 is 10000000 BC, which has one digit more than the parser takes.
-static inline bool is_first_year(moment m) {
-    return moment_is_finite(m) && civil_from_days(m.seconds / SECONDS_PER_DAY - 2).year <= -9999999;
+// The parser takes years of seven digits, and BC or an offset can carry the outermost ones to eight.
+static inline bool is_at_calendar_edge(moment m) {
+    return moment_is_finite(m) && llabs(civil_from_days(m.seconds / SECONDS_PER_DAY).year) >= 9999998;
 }
 
 // Text that parses as this kind must be written as text that parses to an equal value.
@@ -26,7 +26,8 @@ static inline void fuzz_round_trip(slice text, kind k) {
     column values = {0};
     buffer written = {0};
     column_reset(&values, k, 0, 2);
-    if (column_parse(&values, 0, text) && !(kind_has_date(k) && is_first_year(values.cells[0].moment))) {
+    if (column_parse(&values, 0, text) &&
+        !(kind_has_date(k) && is_at_calendar_edge(values.cells[0].moment))) {
         column_format(&values, 0, STYLE_SQL, &written);
         require(column_parse(&values, 1, buffer_from(&written, 0)));
         // An offset with seconds moves a leap second off :60, where it reads back as an ordinary second.

@@ -254,6 +254,13 @@ describe("a file as a source", function()
     assert.is_false(folder:exists "out.csv")
   end)
 
+  it("does not wait for a standard input that is closed", function()
+    local code = 'tdetl.transfer { from = tdetl.file "-", to = tdetl.file "out.csv" }'
+    local result = workspace.new():run({ "-c", '"$0" -e "$1" <&-', os.getenv "TDETL", code }, { program = "bash" })
+    assert.equal(1, result.code)
+    assert.matches("standard input: it is closed", result.stderr)
+  end)
+
   it("stops at a signal while a pipe is silent", function()
     local folder = workspace.new()
     process.output { "mkfifo", folder:path "pipe.csv" }

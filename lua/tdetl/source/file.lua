@@ -76,10 +76,12 @@ function FileReader.open(file, job)
     return not input.version
   end)
   if file.settings.format == "csv" then
-    self.inputs = lists.filter(inputs, function(input)
+    self.inputs = {}
+    for _, input in ipairs(inputs) do
       layout.study(input, file.declared, target)
-      return input.names
-    end)
+      if #self.inputs > 0 then input.sample = nil end -- only the first file's is used again
+      if input.names then table.insert(self.inputs, input) end
+    end
   end
   local columns = file_columns.resolve(self.inputs, file.declared or {}, target)
   if #columns == 0 then

@@ -187,7 +187,8 @@ function file_columns.resolve(inputs, declared, target)
     return known or column
   end)
   if is_csv and next(unknown) then
-    evidence, complete = select(2, survey(inputs, unknown))
+    local _
+    _, evidence, complete = survey(inputs, unknown)
   end
   columns = lists.map(columns, function(column)
     if column.kind then return column end

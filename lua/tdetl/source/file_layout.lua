@@ -60,7 +60,8 @@ local function read_head(input)
   local settings = input.settings
   local function head()
     local rows, fault = input:head(settings.separator or settings.usual_separator)
-    return rows or errors.fail(fault --[[@as string]])
+    if fault then errors.fail(fault) end
+    return rows --[=[@as tdetl.native.HeadRow[]]=]
   end
   local rows = head()
   local announced = settings.header and rows[1] and table.concat(rows[1], ","):match("^sep=([,;|\t])$")
