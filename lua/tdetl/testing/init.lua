@@ -143,7 +143,7 @@ function Test:record_sinks()
   local result = self.result
   self:replace(transfer, "rewrite", function(given)
     local target = type(given) == "table" and given.to
-    if type(target) ~= "table" or not (target.open_writer or target.parts) then return given end
+    if type(target) ~= "table" or not target.open_writer then return given end
     local recorder = sinks.recording(given, function(received)
       table.insert(result.transfers, received)
       result.sinks[received.to] = lists.join(result.sinks[received.to], received.rows)

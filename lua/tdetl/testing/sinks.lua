@@ -25,7 +25,7 @@ function sinks.recording(given, on_commit)
     or { open = nothing, write = nothing, commit = nothing }
   local recorder = CallbackSink.new {
     name = target.label,
-    modes = target.modes or { "append", "replace", "upsert" },
+    modes = target.modes,
     batch_rows = own.batch_rows,
     abort = own.abort,
     open = function(columns, mode)
@@ -43,6 +43,11 @@ function sinks.recording(given, on_commit)
       on_commit(received)
     end,
   } --[[@as any]]
+  recorder.features = target.features
+  -- A file takes its types from the fixture's table, as it would from the real one.
+  recorder.target_columns = target.parts and function()
+    return target:target_columns()
+  end
   function recorder:open_writer(job, plan)
     if getmetatable(target.connection) == TreasureData then
       plan.columns = lists.pluck(schema.plan(plan, nil, target.settings), "to")
