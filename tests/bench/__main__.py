@@ -6,9 +6,14 @@ import os
 import statistics
 import sys
 
-from comparisons import JOBS, TARGETS
+import comparisons
+import filter_comparisons
 from harness import Bench, Result
 from outputs import WrongOutput
+
+MODULES = [comparisons, filter_comparisons]
+JOBS = {name: job for module in MODULES for name, job in module.JOBS.items()}
+TARGETS = [target for module in MODULES for target in module.TARGETS]
 
 
 def jobs_of(target):

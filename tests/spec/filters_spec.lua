@@ -306,6 +306,22 @@ describe("filters in Lua", function()
     assert.equal("100000\t50000\t50000\t100000\t0", output)
   end)
 
+  it("leave the source's values for the file of rejects, and hand a table its new columns", function()
+    local recipe = script.new 'tdetl.sqlite "shop.db"'
+    local output = recipe:ok [[
+      local F = tdetl.filters
+      db:exec "CREATE TABLE t (id INTEGER PRIMARY KEY, s TEXT); INSERT INTO t VALUES (1, ' a'), (2, ' b'), (3, 'c')"
+      tdetl.transfer { from = db:table "t", to = db:table "u", rejects = { file = "rejects.jsonl" }, filters = {
+        F.map(function(row) row.id, row.s, row.n = row.id * 10, row.s:upper(), row.id * 50 end, { n = "tinyint" }),
+        F.trim(), F.check { allowed = { s = { "A", "C" } } }, F.rename { id = "key" } } }
+      dump(db:table "u")]]
+    assert.equal('{"key":10,"s":"A","n":50}', output)
+    assert.matches(
+      '^{"id":2,"s":" b",.*not one of A, C.*\n{"id":3,"s":"c",.*out of range',
+      recipe.folder:read "rejects.jsonl"
+    )
+  end)
+
   it("stop at a signal in a function that never returns", function()
     local recipe = script.new()
     local child = recipe:start [[dump(db:query "SELECT 1 AS a", {
