@@ -36,6 +36,10 @@ describe("MariaDB", function()
     assert.equal([["ab\u0000cd"]], recipe:values(holding("VARCHAR(10)", "CONCAT('ab', CHAR(0), 'cd')")))
   end)
 
+  it("binds bytes as they are", function()
+    assert.equal('{"v":"/wA="}', (recipe:ok [[dump(db:query("SELECT ? AS v", "\xFF\0"))]]))
+  end)
+
   it("keeps unsigned integers, long decimals and floats exact", function()
     local sql = holding("BIGINT UNSIGNED", "9007199254740995", "18446744073709551615")
     assert.equal("9007199254740995 18446744073709551615", recipe:values(sql))

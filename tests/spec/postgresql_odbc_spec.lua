@@ -81,6 +81,11 @@ describe("PostgreSQL through ODBC", function()
     )
   end)
 
+  it("does not cut a bound value at a NUL", function()
+    recipe:fails(3, "cannot hold a NUL", [[db:value("SELECT ?", "k\0m")]])
+    assert.equal("3", (recipe:ok [[print(db:value("SELECT length(?)", { kind = "binary", text = "k\0m" }))]]))
+  end)
+
   it("returns the rows of a statement that writes, and describes each result afresh", function()
     assert.equal(
       "4\t900\t1",
@@ -147,6 +152,15 @@ describe("PostgreSQL through ODBC", function()
       assert.equal("old\n", recipe.folder:read "kept.csv")
       assert.is_nil(table.concat(recipe.folder:files()):find "tdetl%-")
     end
+  end)
+
+  it("tells the time left where the catalog knows a table's size", function()
+    -- The estimate stays too high, so even the last line has time left.
+    database:sql [[CREATE TABLE counted WITH (autovacuum_enabled = off) AS SELECT generate_series(1, 1000) AS n;
+      ANALYZE counted; DELETE FROM counted WHERE n > 10]]
+    local code = 'tdetl.transfer { from = db:table "counted", to = tdetl.file "counted.csv" }'
+    local _, result = recipe:ok(code, { env = { TDETL_PROGRESS_SECONDS = "0" } })
+    assert.matches("counted: [%d,]+ rows, [^\n]* s left\n", result.stderr)
   end)
 
   it("streams a large result in flat memory", function()

@@ -54,11 +54,12 @@ end
 
 local MOST_DIGITS, MOST_SCALE = 65, 30
 
--- The driver sends a decimal as text, with which the server would calculate in doubles.
+-- The driver sends decimals and bytes as text, so the server would calculate in doubles and drop what is not UTF-8.
 function mariadb:for_driver(sql)
   if not sql.values or #sql.values == 0 then return sql end
   local text = statement.replace_markers(sql.text, self.syntax, function(marker)
     local value = sql.values[marker]
+    if type(value) == "string" and not utf8.len(value) then return "CAST(? AS BINARY)" end
     local decimal = type(value) == "table" and value.kind == "decimal" and value.text or ""
     local whole, fraction = decimal:match("(%d+)%.?(%d*)")
     if not whole or #whole + #fraction > MOST_DIGITS or #fraction > MOST_SCALE then return "?" end

@@ -120,6 +120,9 @@ function postgresql:parameter_type(value)
   if math.type(value) == "integer" then return math.abs(value) >> 31 == 0 and "int4" or "int8" end
   local kind = type(value) == "table" and value.kind or math.type(value) or type(value)
   if kind == "string" and not utf8.len(value) then return PARAMETER_TYPES.binary end
+  if kind == "string" and value:find("\0", 1, true) then -- it would arrive cut off there
+    errors.data('PostgreSQL text cannot hold a NUL; to bind bytes, pass { kind = "binary", text = bytes }')
+  end
   return PARAMETER_TYPES[kind] or (type(value) == "table" and kind or nil)
 end
 
