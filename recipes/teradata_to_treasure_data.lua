@@ -3,7 +3,7 @@
 local tdetl = require "tdetl"
 
 local warehouse = tdetl.teradata {
-  host = os.getenv "DW_HOST",
+  host = os.getenv "DW_HOST" or error "set DW_HOST to the Teradata system's name",
   user = "etl",
   password = tdetl.secret "DW_PASSWORD",
   database = "sales",

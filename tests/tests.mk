@@ -49,10 +49,16 @@ test-asan:
 test-tsan:
 	@$(MAKE) --no-print-directory test BUILD=build/tsan SANITIZE=thread TAGS=threads
 
+# A spec file runs when every real service that it starts has its settings.
+live_specs = $(shell grep -rl '$(1)\.start_or_live()' tests/spec)
+LACKING = $(if $(and $(TD_API_KEY),$(TD_API_SERVER)),,treasure_data) $(if $(TDETL_LIVE_TERADATA_HOST),,teradata)
+LIVE_SPECS = $(filter-out $(foreach service,$(LACKING),$(call live_specs,$(service))),$(call live_specs,))
+
 test-live:
-	@test -n "$$TD_API_KEY" -a -n "$$TD_API_SERVER" || \
-		{ echo "test-live writes to a real Treasure Data account: set TD_API_KEY and TD_API_SERVER" >&2; exit 2; }
-	@$(MAKE) --no-print-directory test LIVE=1 TAGS=live UNIT_TESTS=
+	@test -n "$(strip $(LIVE_SPECS))" || { echo "test-live writes to real systems: set TD_API_KEY and TD_API_SERVER," \
+		"or TDETL_LIVE_TERADATA_HOST, _USER, _PASSWORD and _DATABASE, or both" >&2; exit 2; }
+	@$(foreach service,$(LACKING),echo "No settings for $(service), so its specs are left out";) :
+	@$(MAKE) --no-print-directory test LIVE=1 TAGS=live SPEC="$(LIVE_SPECS)"
 
 $(BUILD)/tests/bench/fetch_loop: tests/bench/fetch_loop.c
 	@mkdir -p $(@D)

@@ -5,6 +5,8 @@ local dialect = require "tdetl.dialect.teradata"
 local errors = require "tdetl.errors"
 local lists = require "tdetl.lists"
 local log = require "tdetl.log"
+local logon = require "tdetl.db.logon"
+local names = require "tdetl.names"
 local native = require "tdetl.native"
 local odbc = require "tdetl.db.odbc"
 local options = require "tdetl.options"
@@ -37,6 +39,8 @@ local check = options.define(
 
 -- The connection's own field that each of these gives way to.
 local OVERRULED = {
+  DBCNAME = "host",
+  DRIVER = "driver",
   DBS_PORT = "port",
   TDMSTPORTNUMBER = "port",
   DATABASE = "database",
@@ -75,6 +79,7 @@ local JDBC = {
 }
 
 local function translate(name, value)
+  options.check_value(value, { "string|number|boolean|secret" }, "tdetl.teradata: options." .. name)
   local keyword, choices = table.unpack(JDBC[name:upper()] or { name })
   if not choices then return keyword, type(value) == "boolean" and (value and 1 or 0) or value end
   local chosen = choices[tostring(value):upper()]
@@ -121,6 +126,15 @@ local function newest_driver()
   return newest --[[@as string]]
 end
 
+---@param driver string a registered name, or the path of a library
+---@return string
+local function checked_driver(driver)
+  local installed = native.odbc_entries "drivers"
+  if driver:find("/") or driver:find("%.so") or names.find(installed, driver) then return driver end
+  local suggestion = names.suggest(driver, lists.pluck(installed, "name"))
+  return errors.fail('there is no ODBC driver "%s"%s (`tdetl doctor` lists them)', driver, suggestion)
+end
+
 ---@param given tdetl.TeradataOptions
 ---@return tdetl.Database
 function teradata.new(given)
@@ -145,9 +159,10 @@ function teradata.new(given)
   )
   return Database.new(label, settings, {
     dialect = dialect,
-    connect = function(session)
-      odbc.connect(session, dialect, keywords:with { Driver = settings.driver or newest_driver() })
-    end,
+    connect = logon.guarded(function(session)
+      local driver = settings.driver and checked_driver(settings.driver) or newest_driver()
+      odbc.connect(session, dialect, keywords:with { Driver = driver })
+    end),
   })
 end
 

@@ -5,6 +5,7 @@ local lists = require "tdetl.lists"
 local log = require "tdetl.log"
 local native = require "tdetl.native"
 local run = require "tdetl.run"
+local secret = require "tdetl.secret"
 local teradata_types = require "tdetl.dialect.teradata_types"
 
 ---@class tdetl.TeradataDialect: tdetl.Dialect
@@ -30,13 +31,15 @@ function teradata:odbc_keywords(session, given)
     log.warn("the character set %s is ignored, as text always travels as Unicode", charset)
     charset = "UTF16"
   end
+  local logon_data = given:get("AuthenticationParameter", "MechanismKey") -- holds a password or a token
+  if logon_data then secret.protect(tostring(secret.reveal(logon_data))) end
   local keywords = {
     CharacterSet = charset,
     Charset = false,
     DontUseTitles = 1,
     DateTimeFormat = "AAA",
     EnableExtendedStmtInfo = 1,
-    NoScan = 1,
+    NoScan = given:get "NoScan" or 1,
   }
   -- In Teradata mode a string that is too long is cut without a word.
   if session.purpose == "write" then keywords.SessionMode = "ANSI" end
@@ -56,9 +59,16 @@ function teradata:setup(session)
   session.gives_titles = session:describe("SELECT 1 (TITLE 'heading') AS probe")[1].name == "heading"
 end
 
--- A DATABASE statement in `init` may have changed it, so this comes last.
-function teradata:enforce(session)
+---Asked afresh each time, as a DATABASE statement may have changed it.
+---@param session tdetl.Session
+---@return string
+local function current_database(session)
   session.default_schema = session:value("SELECT DATABASE"):gsub(" +$", "")
+  return session.default_schema
+end
+
+function teradata:enforce(session)
+  current_database(session)
 end
 
 function teradata.access_lock()
@@ -67,32 +77,48 @@ end
 
 local SQL_FLOATS = lists.set { 6, 7, 8 }
 local LONGEST_EXPORT = 64000
+local SQL_TIMES = lists.set { 10, 11, 92, 93 }
+local OFFSET_SIZE, MOST_DIGITS = #"+00:00", 6
+
+---Adds the fraction's digits and the zone, either of which may show only in the size of the text form.
+---@param t tdetl.Type
+---@param raw tdetl.native.Column
+local function complete_time(t, raw)
+  local beyond_seconds = raw.size - (t.kind:find("^timestamp") and #"2000-01-01 00:00:00" or #"00:00:00")
+  local fraction_size = raw.digits > 0 and raw.digits + 1 or 0
+  if beyond_seconds == fraction_size + OFFSET_SIZE and not t.kind:find("tz$") then t.kind = t.kind .. "tz" end
+  t.scale = raw.digits
+  if raw.digits == 0 and not SQL_TIMES[raw.code] then
+    local digits = beyond_seconds - (t.kind:find("tz$") and OFFSET_SIZE or 0) - 1
+    t.scale = math.max(0, math.min(digits, MOST_DIGITS))
+  end
+end
 
 -- The type's name says more than its code: a floating NUMBER has the code of a double, and a zoned time that of
 -- a plain one or of text.
 function teradata:column(raw, session)
-  local t = teradata_types.named(raw.type_name) or self:odbc_type(raw) or { kind = "text" }
+  local named = teradata_types.named(raw.type_name)
+  local t = named or self:odbc_type(raw) or { kind = "text" }
   if t.kind == "decimal" and not SQL_FLOATS[raw.code] then
     t.precision, t.scale = raw.size, raw.digits
   elseif t.kind:find("^time") then
-    t.scale = raw.digits
-    local plain_size = (t.kind:find("^timestamp") and 19 or 8) + (raw.digits > 0 and raw.digits + 1 or 0)
-    if raw.size == plain_size + 6 and not t.kind:find("tz$") then t.kind = t.kind .. "tz" end
+    complete_time(t, raw)
   elseif t.flavor == "interval" or t.flavor == "period" then
     t.length, t.trimmed, t.padded = 80, true, true
-  elseif teradata_types.named(raw.type_name) and not t.lob and (t.kind == "text" or t.kind == "binary") then
+  elseif named and not t.lob and (t.kind == "text" or t.kind == "binary") then
     t.length = math.max(raw.size, 1)
   end
   local column = self:odbc_column(t, raw.name)
+  if t.kind ~= "text" or not t.length then return column end
   if t.padded then column.wire.width = t.length * 6 end -- under UTF8, the padding may triple its length
   local bytes_each = session.keywords:get "CharacterSet" == "UTF8" and 3 or 2
-  if t.kind == "text" and not t.padded and (t.length or 0) * bytes_each > LONGEST_EXPORT then
+  if t.length * bytes_each > LONGEST_EXPORT then
     column.cast, column.wire.width = "CAST(%s AS CLOB CHARACTER SET UNICODE)", 0
   end
   return column
 end
 
--- A VARCHAR may outgrow what the server exports in one piece, and what happens then is not documented.
+-- A string may outgrow what the server exports in one piece, and what happens then is not documented.
 function teradata:project(select, columns)
   local long = lists.find(columns, function(column)
     return column.cast
@@ -105,14 +131,12 @@ function teradata:project(select, columns)
       long.cast:format(self:quote(long.name))
     )
   end
-  local numbered = select.shape and not select.names
-  local names = lists.map(columns, function(column, index)
-    return numbered and "c" .. index or column.name
-  end)
+  select = select:with { names = lists.pluck(columns, "name") }
+  local names = select.shape and select:derived_names() or select.names
   local list = lists.map(columns, function(column, index)
     return (column.cast and column.cast .. " AS tdetl_long_" .. index or "%s"):format(self:quote(names[index]))
   end)
-  return select:with({ names = select.names or names, list = table.concat(list, ", ") }):sql()
+  return select:with({ list = table.concat(list, ", ") }):sql()
 end
 
 function teradata:list_tables(session, schema, name)
@@ -121,7 +145,7 @@ function teradata:list_tables(session, schema, name)
       .. "TableKind IN ('T', 'O', 'V')"
       .. " AND DatabaseName = ? (NOT CASESPECIFIC)"
       .. (name and " AND TableName = ? (NOT CASESPECIFIC)" or ""),
-    values = { schema or session.default_schema, name },
+    values = { schema or current_database(session), name },
   }
   return lists.map(rows, function(row)
     return { schema = row[1], name = row[2], view = row[3] == "V" }
@@ -148,6 +172,7 @@ local HINTS = {
   [2646] = "read fewer rows at a time, or ask for more spool",
   [2652] = "a FastLoad or MultiLoad job holds the table; finish or release it",
   [2802] = "a SET table cannot hold two equal rows; make it MULTISET",
+  [3151] = "the site's workload rules refused the query; try later",
   [3523] = "ask for that right on the object",
   [3524] = "ask for CREATE TABLE and DROP TABLE there, or set staging_database",
   [3722] = "run DDL outside a transaction",
@@ -168,8 +193,10 @@ local MISSING = lists.set { 3802, 3807, 3810, 3822, 5628 }
 function teradata:explain(err)
   local text = err.message
   local from_database = text:find("[Teradata Database]", 1, true)
-  err.code = math.tointeger(text:match("FailCode = %-?(%d+)") or text:match("%(%-(%d+)%)")) or err.code
+  local in_text = text:match("FailCode = %-?(%d+)") or text:match("%[Teradata Database%]%s*%(%-(%d+)%)")
+  err.code = math.tointeger(in_text) or err.code
   if from_database and text:find("UserId, Password or Account is invalid") then err.code = 8017 end
+  if err.code == 8017 then err.state = "28000" end
   text = text
     :gsub("^%[.-%]%f[^%]%[]", "")
     :gsub("^%s*%(%-?%d+%)", "")

@@ -38,7 +38,7 @@ NAMED.INT, NAMED.NUMERIC, NAMED.REAL, NAMED.DOUBLE, NAMED.GRAPHIC =
 ---@param name string
 ---@return tdetl.Type?
 function teradata_types.named(name)
-  local known = NAMED[name:upper():match("^%a+")]
+  local known = NAMED[name:upper():match("^[^%s(]+")]
   if not known then return nil end
   local t = lists.merge(known)
   if t.kind:find("^time") and name:upper():find("TIME ZONE") then t.kind = t.kind .. "tz" end

@@ -1,5 +1,6 @@
 -- A SELECT that can be narrowed further, whether it reads a table or wraps a user's query.
 local lists = require "tdetl.lists"
+local names = require "tdetl.names"
 local statement = require "tdetl.sql.statement"
 
 ---@class tdetl.Select
@@ -52,11 +53,21 @@ local function prefix_of(self)
   return prefixed(lock and lock(self.table) or shape.locking) .. prefixed(shape.with)
 end
 
+---The names of the query's columns once it is wrapped, where they must differ in more than their case.
+---@return string[]
+function Select:derived_names()
+  local taken = {}
+  for index, name in ipairs(self.names) do
+    taken[index] = { name = names.unused(taken, name) }
+  end
+  return lists.pluck(taken, "name")
+end
+
 ---@param self tdetl.Select
 ---@return tdetl.Sql
 local function derived_table(self)
-  local names = self.dialect.names_derived_columns and self.names
-  local list = names and " (" .. self.dialect:quote_all(names) .. ")" or ""
+  local is_named = self.dialect.names_derived_columns and self.names
+  local list = is_named and " (" .. self.dialect:quote_all(self:derived_names()) .. ")" or ""
   return { text = ("(%s) tdetl_query%s"):format(self.shape.body, list), values = self.values }
 end
 
