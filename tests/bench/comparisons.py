@@ -31,12 +31,14 @@ STREAM = "UseDeclareFetch=1;Fetch=10000"
 FETCH_LOOP = "{build}/tests/bench/fetch_loop"
 UPLOAD = "{build}/tdetl {bench}/recipes/odbc_to_treasure_data.lua"
 CSV = "{build}/tdetl {bench}/recipes/odbc_to_csv.lua"
+WIDE_CSV = "{build}/tdetl {bench}/recipes/wide_odbc_to_csv.lua"
 
 JOBS = {
     "fetch": Job(FETCH_LOOP, outputs.printed_count, odbc_options=STREAM),
     "fetch-wide": Job(FETCH_LOOP + " --wide", outputs.printed_count, odbc_options=STREAM),
     "tdetl-upload": Job(UPLOAD, outputs.uploaded_rows),
     "tdetl-csv": Job(CSV, outputs.csv_rows),
+    "tdetl-wide": Job(WIDE_CSV, outputs.csv_rows),
     "pyodbc-upload": Job("{python} {bench}/peers/pyodbc_upload.py", outputs.uploaded_rows, 1, odbc_options=STREAM),
     "turbodbc-csv": Job("{conda_python} {bench}/peers/turbodbc_csv.py", outputs.csv_rows, 1, odbc_options=STREAM),
     "tdetl-upload-x10": Job(UPLOAD, outputs.committed_count, 1, copies=10),
@@ -54,5 +56,7 @@ TARGETS = [
     Target("csv", "peak_mb", "tdetl-csv", at_most=64),
     Target("memory", "peak_mb", "tdetl-upload-x10", at_most=64),
     Target("memory", "peak_mb", "tdetl-csv-x10", at_most=64),
+    Target("wide", "seconds", "tdetl-wide", over="fetch-wide", at_most=1.15),
+    Target("wide", "peak_mb", "tdetl-wide", at_most=64),
     Target("driver", "seconds", "fetch-wide", over="fetch"),
 ]
