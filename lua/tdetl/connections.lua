@@ -41,6 +41,7 @@ function connections.find()
   return search_upward(project.folder) or search_upward "."
 end
 
+---@return string
 local function choose(environments, path)
   local known = lists.map(lists.sorted_keys(environments), tostring)
   local name = run.environment or (#known == 1 and known[1]) or (environments.dev and "dev")
@@ -50,7 +51,7 @@ local function choose(environments, path)
   if not environments[name] then
     errors.usage('%s has no environment "%s"%s', path, name, names.suggest(name, known))
   end
-  return name
+  return tostring(name)
 end
 
 ---@return tdetl.Environment
@@ -71,8 +72,8 @@ function connections.load()
       return type(environments[name]) ~= "table" or getmetatable(environments[name])
     end)
   if is_wrong then errors.usage("%s must return its connections by environment, as in %s", path, SHAPE) end
-  run.environment = choose(environments, path)
-  connections.loaded = { path = path, name = run.environment, entries = environments[run.environment] }
+  local name = choose(environments, path)
+  run.environment, connections.loaded = name, { path = assert(path), name = name, entries = environments[name] }
   return connections.loaded
 end
 

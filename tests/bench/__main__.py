@@ -56,7 +56,7 @@ def print_target(target, results):
         goal = f"at most {target.at_most}" if target.at_most else f"at least {target.at_least}"
         goal = f"{goal:14}{'met' if met else 'MISSED'}"
     label = target.job + (f" / {target.over}" if target.over else "")
-    print(f"{label:32}{target.figure:18}{value:8.2f}  {goal}")
+    print(f"{label:36}{target.figure:18}{value:8.2f}  {goal}")
     return met
 
 

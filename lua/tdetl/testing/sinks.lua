@@ -13,7 +13,8 @@ local sinks = {}
 ---@field rows tdetl.Row[]
 ---@field options table what the recipe gave tdetl.transfer
 
-local function nothing() end
+---@type function
+local nothing = function() end
 
 ---@param given table the options of a transfer
 ---@param on_commit fun(received: tdetl.Received)

@@ -48,7 +48,7 @@ local function seconds_of(value)
   if not seconds then
     errors.usage('"%s" is not a date or timestamp; write it as 2024-01-31 or 2024-01-31T10:00:00Z', tostring(value))
   end
-  return seconds, nanos --[[@as integer]]
+  return assert(seconds), assert(nanos)
 end
 
 ---@param value tdetl.Time|string|number
@@ -66,7 +66,8 @@ end
 local function written(seconds, nanos, pattern, zone)
   local text, failure =
     native.format_time { seconds = seconds, nanos = nanos, format = { pattern = pattern, zone = zone } }
-  return text or errors.usage(failure and failure.message or "")
+  if failure then errors.usage(failure.message) end
+  return assert(text)
 end
 
 ---The seconds that a zone's wall clock shows. A value without a zone is such a reading already.
