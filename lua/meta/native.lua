@@ -13,6 +13,7 @@ local native = {}
 ---@field state string SQLSTATE, or "retry" for an HTTP request that may be sent again
 ---@field code integer
 ---@field bad_data boolean
+---@field final boolean setting rows aside would not help
 
 ---@alias tdetl.native.Style "iso"|"plain"|"sql"
 ---@alias tdetl.native.TimeFormat { pattern: string, zone?: string, date?: string }

@@ -33,6 +33,19 @@ function display.duration(seconds)
   return ("%d h %d min"):format(whole // 3600, whole // 60 % 60)
 end
 
+---@param seconds number since 1970
+---@return string
+function display.time(seconds)
+  return os.date("!%Y-%m-%d %H:%M:%S", math.floor(seconds)) --[[@as string]]
+end
+
+---Text from elsewhere, with nothing in it but line ends that a terminal would act on.
+---@param text string
+---@return string
+function display.lines(text)
+  return (text:gsub("\r\n?", "\n"):gsub("[\0-\8\11-\31\127]", "?"))
+end
+
 local function escape_byte(byte)
   return byte == "\n" and "\\n" or ("\\x%02X"):format(byte:byte())
 end

@@ -3,6 +3,7 @@ local FileReader = require "tdetl.source.file"
 local FileWriter = require "tdetl.sink.file"
 local errors = require "tdetl.errors"
 local file_columns = require "tdetl.source.file_columns"
+local file_name = require "tdetl.sink.file_name"
 local lists = require "tdetl.lists"
 local options = require "tdetl.options"
 
@@ -116,6 +117,9 @@ function File.new(path, given)
     path = path,
     label = path == "-" and "standard output" or path,
     settings = settings,
+    ledger = path ~= "-" and "file" or nil,
+    adds_files = file_name.has_placeholder(path),
+    modes = file_name.has_placeholder(path) and { "append", "replace" } or nil,
     declared = settings.columns and #settings.columns > 0 and file_columns.declare(settings.columns) or nil,
     declared_at = errors.where(),
   }, File)
@@ -129,7 +133,7 @@ function File:open_reader(job)
   end)
 end
 
-function File:open_writer(_, plan)
+function File:open_writer(job, plan)
   local settings = self.settings
   errors.at(self.declared_at, function()
     for _, key in ipairs(lists.sorted_keys(options.defined["tdetl.file"])) do
@@ -142,7 +146,7 @@ function File:open_writer(_, plan)
       errors.usage('decimal_mark = "," is for CSV with another separator, such as separator = ";"')
     end
   end)
-  return FileWriter.new(self, plan.columns)
+  return FileWriter.new(self, plan.columns, job.to == self and job.checkpoint and job.checkpoint.ledger.draft or nil)
 end
 
 return File

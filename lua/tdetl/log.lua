@@ -1,4 +1,6 @@
 -- Messages and the progress line, on standard error, with secrets masked.
+local display = require "tdetl.display"
+local json = require "tdetl.json"
 local secret = require "tdetl.secret"
 local uv = require "luv"
 
@@ -10,6 +12,12 @@ local PREFIX = { debug = "debug: ", info = "", warn = "warning: ", error = "erro
 log.level = "info"
 log.results_reserved = false -- standard output is kept for one JSON document
 log.on_terminal = uv.guess_handle(2) == "tty" and os.getenv "TERM" ~= "dumb"
+
+log.muted = false
+
+---Each is given every message but those of --verbose, whatever is shown.
+---@type fun(level: string, text: string)[]
+log.listeners = {}
 
 local status_shown = false
 
@@ -28,12 +36,40 @@ function log.status(text)
   status_shown = true
 end
 
+---A message as a line of the log.
+---@param level string
+---@param text string
+---@return string
+function log.plain(level, text)
+  return PREFIX[level] .. display.lines(text):gsub("\n", "\n  ")
+end
+
+local render = log.plain
+
+---From now on, writes each message as one line of JSON.
+---@param run_id string
+function log.use_json(run_id)
+  log.on_terminal = false
+  function render(level, text)
+    local time = os.date("!%Y-%m-%dT%H:%M:%SZ")
+    return json.encode {
+      time = time,
+      level = level,
+      run = run_id,
+      message = utf8.len(text) and text or display.excerpt(text, #text * 4),
+    }
+  end
+end
+
 local function write(level, format, ...)
-  if RANK[level] < RANK[log.level] then return end
+  if log.muted or (level == "debug" and log.level ~= "debug") then return end
   local text = secret.mask(select("#", ...) > 0 and format:format(...) or tostring(format))
+  for _, listener in ipairs(level ~= "debug" and log.listeners or {}) do
+    listener(level, text)
+  end
+  if RANK[level] < RANK[log.level] then return end
   log.clear_status()
-  -- Text from a server must not steer the terminal, or pass for a line of our own.
-  io.stderr:write(PREFIX[level] .. text:gsub("\r\n?", "\n"):gsub("[\0-\8\11-\31\127]", "?"):gsub("\n", "\n  ") .. "\n")
+  io.stderr:write(render(level, text) .. "\n")
 end
 
 ---@param format string|tdetl.Error
@@ -59,6 +95,7 @@ end
 ---Prints a line of results, on standard output.
 ---@param format string
 function log.result(format, ...)
+  if log.muted then return end
   log.clear_status()
   local out = log.results_reserved and io.stderr or io.stdout
   out:write(secret.mask(select("#", ...) > 0 and format:format(...) or format), "\n")

@@ -192,6 +192,17 @@ function loop.has_stuck_threads()
   return next(unfinished) ~= nil
 end
 
+---Starts a function that nobody waits for. It gets its turns while others wait, and must not raise.
+---@param body function
+function loop.in_background(body)
+  local fiber = { context = {}, shields = 0 }
+  fiber.thread = coroutine.create(function()
+    body()
+    fiber.finished = true
+  end)
+  fibers[#fibers + 1] = fiber
+end
+
 ---Runs functions side by side until all are done. The first error cancels the others and is raised.
 ---@param bodies function[]
 function loop.together(bodies)

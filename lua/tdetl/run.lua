@@ -16,8 +16,9 @@ function run.hex(bytes)
   end))
 end
 
----@param size integer
-local function random_hex(size)
+---@param size integer bytes
+---@return string
+function run.random_hex(size)
   return run.hex(assert(uv.random(size, 0)) --[[@as string]])
 end
 
@@ -35,6 +36,10 @@ run.scheduled = run.started
 ---@type table<string, string>
 run.params = {}
 
+---The names after --full-refresh, in lower case, and whether a transfer has had each.
+---@type table<string, boolean>
+run.refreshes = {}
+
 ---The name of the environment in connections.lua, once one is chosen.
 ---@type string?
 run.environment = nil
@@ -50,12 +55,12 @@ function run.configure(environment)
   run.scheduled = scheduled and tonumber(scheduled) --[[@as integer]] or run.started
 end
 
-run.id = os.date("!%Y%m%d_%H%M%S_", run.started) .. random_hex(3)
+run.id = os.date("!%Y%m%d_%H%M%S_", run.started) .. run.random_hex(3)
 
 ---Stands for this boot of this machine and its process namespace: the place where our process ids mean something.
 local function machine()
   local file <close> = io.open("/proc/sys/kernel/random/boot_id")
-  local identity = (file and file:read("a") or random_hex(16)) .. (uv.fs_readlink("/proc/self/ns/pid") or "")
+  local identity = (file and file:read("a") or run.random_hex(16)) .. (uv.fs_readlink("/proc/self/ns/pid") or "")
   return run.hex(native.sha256(identity):sub(1, 5))
 end
 local MACHINE = machine()
@@ -63,7 +68,7 @@ local MACHINE = machine()
 ---A fresh name for a table or upload, which says who made it and when.
 ---@return string
 function run.new_name()
-  return ("tdetl_%s_%d_%d_%s"):format(MACHINE, math.tointeger(uv.os_getpid()), os.time(), random_hex(3))
+  return ("tdetl_%s_%d_%d_%s"):format(MACHINE, math.tointeger(uv.os_getpid()), os.time(), run.random_hex(3))
 end
 
 local function is_alive(pid)

@@ -108,6 +108,7 @@ int push_failure(lua_State *L, const failure *why) {
     set_string(L, "state", why->state);
     set_integer(L, "code", why->code);
     set_flag(L, "bad_data", why->bad_data);
+    set_flag(L, "final", why->final);
     return 2;
 }
 

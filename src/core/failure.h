@@ -8,6 +8,7 @@ typedef struct {
     char state[6]; // SQLSTATE, when a database gave one
     long code;     // the database's or the library's own number
     bool bad_data; // the rows are at fault, not the systems
+    bool final;    // setting rows aside would not help
 } failure;
 
 // Both return false, so that a function can end with `return fail(...)`.

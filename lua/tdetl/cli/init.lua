@@ -29,12 +29,17 @@ local function define_recipe(parser)
   parser:argument("params", "Values for the recipe's tdetl.params."):args("*"):argname "<name=value>"
   parser:option("-e --eval", "Run this code, with tdetl in scope, in place of a file."):argname "<code>"
   define_environment(parser)
+  parser:flag("--wait", "Wait for another run of the same job to end, instead of exiting with 75.")
+  parser
+    :option("--full-refresh", "Replace this incremental transfer's target, and start its cursor again.")
+    :argname("<name>")
+    :count "*"
 end
 
----The `run` of a module that is loaded only when its command is used.
-local function from_module(name)
+---A function, `run` by default, of a module that is loaded only when its command is used.
+local function from_module(name, member)
   return function(...)
-    return require(name).run(...)
+    return require(name)[member or "run"](...)
   end
 end
 
@@ -59,6 +64,24 @@ cli.commands = {
     run = from_module "tdetl.cli.test",
   },
   {
+    name = "history",
+    summary = "List earlier runs, or show the steps of one.",
+    define = from_module("tdetl.cli.history", "define_history"),
+    run = from_module("tdetl.cli.history", "history"),
+  },
+  {
+    name = "logs",
+    summary = "Show the log of a run.",
+    define = from_module("tdetl.cli.history", "define_logs"),
+    run = from_module("tdetl.cli.history", "logs"),
+  },
+  {
+    name = "state",
+    summary = "List, show, set or reset the checkpoints of incremental loads.",
+    define = from_module("tdetl.cli.state", "define"),
+    run = from_module "tdetl.cli.state",
+  },
+  {
     name = "doctor",
     summary = "List ODBC drivers, try your connections, and say how to mend them.",
     define = define_environment,
@@ -80,6 +103,7 @@ function cli.parser(command)
   )
   if command.define then command.define(parser) end
   parser:flag("--json", "Print the result as one JSON document.")
+  parser:option("--log-format", "Log as plain text, or as JSON lines.", "text"):choices { "text", "json" }
   parser:mutex(
     parser:flag("-q --quiet", "Log only warnings and errors."),
     parser:flag("-v --verbose", "Also log each statement and request.")
@@ -105,7 +129,7 @@ local function take_command(words)
     local command = lists.find(cli.commands, function(candidate)
       return candidate.name == word
     end)
-    if command and words[index - 1] ~= "--env" then
+    if command and not lists.set({ "--env", "--full-refresh" })[words[index - 1]] then
       table.remove(words, index)
       return command
     end
@@ -131,6 +155,7 @@ local function dispatch(words)
   local parsed, arguments = parser:pparse(words)
   if not parsed then errors.usage("%s; see tdetl --help", arguments) end
   log.level = arguments.verbose and "debug" or arguments.quiet and "warn" or "info"
+  if arguments.log_format == "json" then log.use_json(run.id) end
   log.results_reserved = arguments.json or false
   run.configure(arguments.env)
   return command.run(arguments, parser)

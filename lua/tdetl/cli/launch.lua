@@ -57,6 +57,14 @@ local function show_help(path)
   return 0
 end
 
+---Gives a recipe its parameters and its modules.
+---@param path? string
+---@param words string[]
+function launch.enter(path, words)
+  params.invocation = { given = parse_assignments(words), from_command_line = true }
+  project.enter(path and project.parent(path) or ".")
+end
+
 ---@param arguments table
 ---@param parser table
 ---@return integer exit_code
@@ -72,8 +80,8 @@ function launch.run(arguments, parser)
   if (arguments.recipe == nil) == (arguments.eval == nil) then
     errors.usage("give either a recipe or -e with code; see tdetl --help")
   end
-  params.invocation = { given = parse_assignments(words), from_command_line = true }
-  project.enter(arguments.recipe and project.parent(arguments.recipe) or ".")
+  launch.enter(arguments.recipe, words)
+  arguments.params = words
   if arguments.help then return show_help(arguments.recipe) end
 
   table.insert(gate.listeners, 1, function(step)

@@ -5,13 +5,16 @@ local errors = require "tdetl.errors"
 local gate = require "tdetl.gate"
 local json = require "tdetl.json"
 local lists = require "tdetl.lists"
+local locks = require "tdetl.state.locks"
 local log = require "tdetl.log"
 local loop = require "tdetl.loop"
 local native = require "tdetl.native"
 local params = require "tdetl.params"
+local recorder = require "tdetl.state.recorder"
 local run = require "tdetl.run"
 local secret = require "tdetl.secret"
 local sessions = require "tdetl.db.sessions"
+local store = require "tdetl.state.store"
 
 local recipe = {}
 
@@ -20,7 +23,7 @@ local MOST_STEPS = 1000
 
 ---@param arguments table
 ---@return function
-local function load_recipe(arguments)
+function recipe.load(arguments)
   local chunk, problem
   if arguments.eval then
     _G.tdetl = require "tdetl"
@@ -69,7 +72,7 @@ local function collect()
       }
       table.insert(outcome.steps, lists.merge(step.details, record))
     end
-    if step.kind ~= "transfer" or not step.details then return end
+    if step.kind ~= "transfer" or not (step.details and step.details.rows_read) then return end
     outcome.transfers = outcome.transfers + 1
     for _, key in ipairs { "rows_read", "rows_written", "rows_filtered", "rows_rejected", "bytes" } do
       outcome[key] = outcome[key] + step.details[key]
@@ -89,15 +92,40 @@ local function verdict(raised)
   return interruption or raised or gate.failure
 end
 
+local function refuse_unused_refreshes()
+  for name, used in pairs(run.refreshes) do
+    if not used then
+      errors.usage(
+        '--full-refresh: no transfer with a checkpoint is named "%s"; `tdetl state list` shows the names',
+        name
+      )
+    end
+  end
+end
+
 ---@param arguments table the parsed command line
 ---@param body? function in place of a recipe file
 ---@return integer exit_code
 function recipe.run(arguments, body)
   local started, outcome = native.now(), collect()
+  local recorded = gate.mode == "run"
+  locks.patient = arguments.wait or false
+  for _, name in ipairs(arguments.full_refresh or {}) do
+    run.refreshes[name:lower()] = false
+  end
   effects.install()
   local ok, result = pcall(function()
-    local returned = (body or load_recipe(arguments))()
+    if recorded then
+      recorder.start {
+        recipe = arguments.recipe,
+        code = arguments.eval,
+        label = arguments.label,
+        params = arguments.params or {},
+      }
+    end
+    local returned = (body or recipe.load(arguments))()
     params.refuse_unclaimed()
+    refuse_unused_refreshes()
     return returned
   end)
   local err = verdict(not ok and errors.from(result) or nil)
@@ -117,6 +145,8 @@ function recipe.run(arguments, body)
       display.duration(outcome.seconds)
     )
   end
+  if recorded then recorder.finish(outcome) end
+  store.close()
   if not ok then result = nil end
   if arguments.json then
     local writable, problem = pcall(json.encode, result)

@@ -66,10 +66,10 @@ end
 
 ---@param keywords tdetl.Keywords
 local function label_of(keywords)
-  local place = table.concat(
-    lists.join({ keywords:get("DSN", "Server", "Servername", "Host", "DBCName") }, { keywords:get "Database" }),
-    "/"
-  )
+  local server, port =
+    keywords:get("DSN", "Server", "Servername", "Host", "DBCName"), keywords:get("Port", "TdmstPortNumber")
+  local place =
+    table.concat(lists.join({ server and server .. (port and ":" .. port or "") }, { keywords:get "Database" }), "/")
   return place ~= "" and place or keywords:get("Driver", "FILEDSN")
 end
 

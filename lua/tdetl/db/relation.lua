@@ -28,8 +28,11 @@ local LOCK = { choices = { "access" } }
 ---@field predicates table[]
 ---@field ordering? string[]
 ---@field most_rows? integer
-local Table =
-  { modes = { "append", "replace", "upsert" }, features = lists.set { "replace_where", "backup", "new_columns" } }
+local Table = {
+  ledger = "database",
+  modes = { "append", "replace", "upsert" },
+  features = lists.set { "replace_where", "backup", "new_columns" },
+}
 Table.__index = Table
 
 local check_table = options.define("db:table", { lock = LOCK, new_columns = { choices = { "error", "add" } } })
@@ -210,6 +213,29 @@ local function open_reader(self, job)
   return DatabaseReader.open(self, job)
 end
 
+local function identity(self)
+  self.database:get_dialect() -- a label that comes from a secret is known only once connected
+  return self.database.label
+end
+
+function Table:selection()
+  local values = { n = 0 }
+  for _, predicate in ipairs(self.predicates) do
+    table.move(predicate.given, 1, predicate.given.n, values.n + 1, values)
+    values.n = values.n + predicate.given.n
+  end
+  return self.label:lower() .. (#self.predicates > 0 and " WHERE " or "") .. table.concat(
+    lists.pluck(self.predicates, "text"),
+    " AND "
+  ),
+    values
+end
+
+function Query:selection()
+  return self.sql, self.given
+end
+
+Table.identity, Query.identity = identity, identity
 Table.lock, Query.lock = lock, lock
 Table.open_reader, Query.open_reader = open_reader, open_reader
 options.guard_methods(Table, "a table", { "select", "where", "order_by", "limit", "lock" })

@@ -29,6 +29,7 @@ local native = require "tdetl.native"
 ---@field dirty_read? string[] SQL that turns READ UNCOMMITTED on, and off again
 ---@field in_nothing? string stands for IN with an empty list
 ---@field not_in_nothing? string
+---@field always_has_snapshot? boolean even under lock = "access"
 ---@field limit_style? "limit"|"top"
 ---@field spare_slots? integer for columns that `read` adds
 ---@field names_derived_columns? boolean
@@ -90,6 +91,22 @@ end
 ---@return tdetl.Sql
 function generic:for_driver(sql)
   return sql
+end
+
+---A condition that at least the rows from a cursor value on meet.
+---@param column tdetl.Column
+---@param value any
+---@param strict? boolean rows with that very value are not needed
+---@return tdetl.Sql
+function generic:cursor_from(column, value, strict)
+  return { text = self:quote(column.name) .. (strict and " > ?" or " >= ?"), values = { value } }
+end
+
+---@param column tdetl.Column
+---@param value any
+---@return tdetl.Sql
+function generic:cursor_until(column, value)
+  return { text = self:quote(column.name) .. " <= ?", values = { value } }
 end
 
 ---The statement that streams a transfer's rows.

@@ -65,6 +65,16 @@ function writing.definition(self, session, info)
   return { columns = columns, indexes = self:indexes(session, info) }
 end
 
+---Whether the database refused a row, and not the statement.
+---@param self tdetl.Dialect
+---@param err tdetl.Error
+---@return boolean
+function writing.blames_a_row(self, err)
+  return lists.find({ "#" .. tostring(err.code), err.state or "?", (err.state or "?"):sub(1, 2) }, function(code)
+    return self.refusal_codes:find(" " .. code .. " ", 1, true)
+  end) ~= nil
+end
+
 -- ODBC's codes for the types that could hold each kind, best first.
 local CANDIDATES = {
   boolean = { -7, 5, 4 },

@@ -90,6 +90,19 @@ function mariadb:describe(session, select)
   return session:describe(select:with({ list = "*", limit = 0 }):sql(), true)
 end
 
+-- The server takes no offset, and the session is in UTC.
+local function without_zone(value)
+  return type(value) == "table" and value.kind == "timestamptz" and { kind = "timestamp", text = value.text } or value
+end
+
+function mariadb:cursor_from(column, value, strict)
+  return generic.cursor_from(self, column, without_zone(value), strict)
+end
+
+function mariadb:cursor_until(column, value)
+  return generic.cursor_until(self, column, without_zone(value))
+end
+
 function mariadb:read(reader, stream)
   paging.read(reader, stream)
 end

@@ -13,6 +13,7 @@ local sqlite = generic:extend(lists.merge(require "tdetl.dialect.sqlite_writing"
   driver_names = { "sqlite" },
   syntax = { backticks = true, brackets = true },
   limit_style = "limit",
+  always_has_snapshot = true,
   in_nothing = "IN ()",
   not_in_nothing = "NOT IN ()",
   dirty_read = { "PRAGMA read_uncommitted = 1", "PRAGMA read_uncommitted = 0" },
@@ -105,6 +106,19 @@ function sqlite:describe(session, select)
     column.valueless = (classes[index] or 0) == 0 or nil
   end
   return columns
+end
+
+-- Times are text in any spelling, and a long decimal is text too, so neither compares as its value does.
+function sqlite:cursor_from(column, value, strict)
+  local name = self:quote(column.name)
+  if column.kind == "integer" then return generic.cursor_from(self, column, value, strict) end
+  if column.kind == "decimal" then
+    return { text = ("CAST(%s AS REAL) >= CAST(? AS REAL)"):format(name), values = { value } }
+  end
+  -- The first test can use an index. The second passes what SQLite cannot read, for the reader to judge.
+  local seconds = native.to_seconds("timestamptz", value.text)
+  local text = ("(%s >= ? AND coalesce(CAST(strftime('%%s', %s) AS INTEGER) >= ?, true))"):format(name, name)
+  return { text = text, values = { native.from_seconds("date", (seconds // 86400 - 1) * 86400), seconds } }
 end
 
 function sqlite:list_tables(session, schema, name)

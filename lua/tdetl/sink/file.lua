@@ -1,5 +1,6 @@
 -- Writes a file that appears whole or not at all, or standard output.
 local errors = require "tdetl.errors"
+local file_name = require "tdetl.sink.file_name"
 local lists = require "tdetl.lists"
 local log = require "tdetl.log"
 local loop = require "tdetl.loop"
@@ -11,6 +12,7 @@ local BYTE_ORDER_MARK = "\u{FEFF}" -- without it, spreadsheets do not take a fil
 
 ---@class tdetl.FileWriter: tdetl.Writer
 ---@field path string
+---@field draft? string
 ---@field encoding table
 local FileWriter = {}
 FileWriter.__index = FileWriter
@@ -22,17 +24,15 @@ local function check_place(path)
     end
     return
   end
-  local folder = path:match("^(.*/)") or "."
-  if not uv.fs_stat(folder) then
-    errors.fail("cannot write to %s: the folder %s does not exist; create it first", path, folder)
-  end
+  file_name.check_folder(path)
   if (uv.fs_stat(path) or {}).type == "directory" then errors.usage("cannot write to %s: it is a folder", path) end
 end
 
 ---@param file tdetl.File
 ---@param columns tdetl.Column[]
+---@param draft? string where to leave the file, for a checkpoint to give it its name
 ---@return tdetl.FileWriter
-function FileWriter.new(file, columns)
+function FileWriter.new(file, columns, draft)
   local mapping = lists.map(columns, function(column)
     return { from = column, to = column }
   end)
@@ -42,17 +42,21 @@ function FileWriter.new(file, columns)
     separator = settings.separator or settings.usual_separator,
     style = settings.spreadsheet and "plain" or nil, -- spreadsheets do not read the T and Z of ISO 8601
   })
-  return setmetatable({ path = file.path, mapping = mapping, encoding = encoding }, FileWriter)
+  return setmetatable({ path = file.path, draft = draft, mapping = mapping, encoding = encoding }, FileWriter)
 end
 
 function FileWriter:open(plan)
   local encoding = self.encoding
   check_place(self.path)
+  local base = file_name.fixed_folder(self.path)
+  self.path = file_name.expand(self.path)
+  if not self.draft then file_name.make_folders(base, self.path:sub(#base + 1)) end
   log.clear_status()
   plan:add(native.encoder(encoding))
   local preamble = encoding.format == "csv" and encoding.header and native.csv_header(encoding) or ""
   if encoding.spreadsheet then preamble = BYTE_ORDER_MARK .. preamble end
-  self.stage = plan:add(loop.run(native.open_file { path = self.path, gzip = encoding.gzip, preamble = preamble }))
+  self.stage =
+    plan:add(loop.run(native.open_file { path = self.draft or self.path, gzip = encoding.gzip, preamble = preamble }))
 end
 
 -- A file that holds no more than its header has no rows to lose.

@@ -21,6 +21,7 @@ local CLEANUP_RETRIES = 2
 ---@field added any[][]
 ---@field import tdetl.BulkImport
 ---@field staging? string
+---@field in_intent? boolean a checkpoint's intent names the bulk import, which must therefore stay
 local Writer = {}
 Writer.__index = Writer
 
@@ -38,6 +39,7 @@ function Writer.new(target, api, job, plan)
   if self.existing and self.existing.delete_protected and job.mode == "replace" then
     errors.fail("%s is protected against deletion in Treasure Data, so it cannot be replaced", target.label)
   end
+  self.creates_target = not self.existing
   self.mapping, self.kept, self.added = schema.plan(plan, self.existing, target.settings)
   return self
 end
@@ -46,14 +48,26 @@ end
 ---@param self tdetl.TreasureDataWriter
 local function remove_leftovers(self)
   local api, database = self.api, self.target.database
-  for _, state in ipairs(api:call("GET", "bulk_import/list", {}).bulk_imports or {}) do
+  local imports = api:call("GET", "bulk_import/list", {}).bulk_imports or {}
+  local tables = api:call("GET", "table/list", { database }).tables or {}
+  -- What a checkpoint's intent names is for that transfer's next run to finish.
+  local intents = table.concat(lists.map(tables, function(listed)
+    return listed.name:find("^tdetl_state_%x+_after_%w+$")
+        and type(listed.description) == "string"
+        and listed.description
+      or nil
+  end))
+  local function is_leftover(name)
+    return run.is_leftover(name) and not intents:find(name, 1, true)
+  end
+  for _, state in ipairs(imports) do
     local here = state.database == database or state.database == native.null
-    if here and run.is_leftover(state.name) and state.status ~= "committing" then
+    if here and is_leftover(state.name) and state.status ~= "committing" then
       BulkImport.named(api, state.name):delete()
     end
   end
-  for _, listed in ipairs(api:call("GET", "table/list", { database }).tables or {}) do
-    if run.is_leftover(listed.name) then api:delete_table(database, listed.name) end
+  for _, listed in ipairs(tables) do
+    if is_leftover(listed.name) then api:delete_table(database, listed.name) end
   end
 end
 
@@ -62,7 +76,7 @@ local function create_staging(self)
   local old, database = self.existing or {}, self.target.database
   self.staging = run.new_name()
   self.job.cleanup:add(function()
-    if self.staging then self.api:delete_table(database, self.staging, CLEANUP_RETRIES) end
+    if self.staging and not self.in_intent then self.api:delete_table(database, self.staging, CLEANUP_RETRIES) end
   end)
   self.api:create_table(database, self.staging, {
     schema = #self.kept > 0 and json.encode(self.kept) or nil,
@@ -81,6 +95,7 @@ function Writer:open(plan)
   end
   self.import = BulkImport.named(api, run.new_name())
   self.job.cleanup:add(function()
+    if self.in_intent then return log.warn "the commit is unfinished; the next run of this transfer completes it" end
     if not self.import.committing then return self.import:delete(CLEANUP_RETRIES) end
     log.warn(
       "Treasure Data may still commit bulk import %s; look at its status before loading these rows again",
@@ -156,8 +171,8 @@ local function rename_staging(self)
   self.staging = nil
 end
 
-function Writer:commit()
-  -- Left to itself, the commit would guess the new columns' types from their values.
+---Left to itself, the commit would guess the new columns' types from their values.
+function Writer:add_columns()
   if #self.added > 0 then
     self.api:call(
       "POST",
@@ -166,6 +181,11 @@ function Writer:commit()
       { params = { schema = json.encode(self.added) } }
     )
   end
+  self.added = {}
+end
+
+function Writer:commit()
+  self:add_columns()
   if self.import.parts > 0 then self.import:commit() end
   if self.staging then loop.shield(rename_staging, self) end
 end

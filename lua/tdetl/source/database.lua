@@ -3,7 +3,9 @@ local catalog = require "tdetl.db.catalog"
 local errors = require "tdetl.errors"
 local lists = require "tdetl.lists"
 local names = require "tdetl.names"
+local native = require "tdetl.native"
 local sessions = require "tdetl.db.sessions"
+local statement = require "tdetl.sql.statement"
 
 ---@class tdetl.DatabaseReader: tdetl.Reader
 ---@field session tdetl.Session
@@ -58,6 +60,70 @@ end
 
 function DatabaseReader:definition()
   return self.select.table and catalog.definition(self.session, self.select.table)
+end
+
+function DatabaseReader:is_unique(column)
+  local info = self.select.table
+  return info ~= nil
+    and not info.view
+    and lists.find(self.session.dialect:indexes(self.session, info), function(index)
+        return index.unique and #index.columns == 1 and index.columns[1] == column.name
+      end)
+      ~= nil
+end
+
+---@param self tdetl.DatabaseReader
+local function refuse_unsteady(self)
+  local select, shape = self.select, self.select.shape
+  if select.limit or (shape and shape.limited) then
+    errors.usage(
+      "an incremental source cannot have a row limit, as the cursor would pass the rows that it leaves out; remove it"
+    )
+  end
+  if shape and shape.ordered then
+    errors.usage(
+      "an incremental query cannot end in ORDER BY, as it is read as a derived table; remove it, tdetl needs no order"
+    )
+  end
+  if shape and shape.volatile and self.job.mode ~= "upsert" then
+    errors.usage(
+      "the query selects %s, which differs in every run, so a row that was loaded could not be recognised; "
+        .. "add that column with a filter such as add_time or constant",
+      shape.volatile
+    )
+  end
+end
+
+function DatabaseReader:narrow(window)
+  refuse_unsteady(self)
+  local dialect, first = self.session.dialect, window.columns[1]
+  local range = window.bound and dialect:cursor_from(first, window.bound, window.strict)
+  if self:lacks_snapshot() then
+    -- Rows that come during the read may be met or missed, so the read stops where the cursor stands now.
+    local highest = (range and self.select:where(range) or self.select):with {
+      list = ("MAX(%s) AS tdetl_highest"):format(dialect:quote(first.name)),
+      order = false,
+    }
+    local value = self.session:rows(highest:sql(), { typed = true })[1][1]
+    local limit = value == native.null and { text = "1 = 0" } or dialect:cursor_until(first, value)
+    range = range and statement.join(range, " AND ", limit) or limit
+  end
+  if not range then return end
+  local definition = self:definition() or { columns = {} }
+  for _, column in ipairs(window.columns) do
+    if not (names.find(definition.columns, column.name) or {}).not_null then
+      range = statement.join(range, (" OR %s IS NULL"):format(dialect:quote(column.name)))
+    end
+  end
+  self.select, self.estimate = self.select:where(statement.join("(", range, ")")), nil
+end
+
+---Whether the rows may change while they are read.
+---@return boolean
+function DatabaseReader:lacks_snapshot()
+  local select = self.select
+  return (select.lock ~= nil or (select.shape ~= nil and select.shape.locking ~= ""))
+    and not self.session.dialect.always_has_snapshot
 end
 
 ---Streams the rows of one statement.

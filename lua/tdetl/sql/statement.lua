@@ -19,6 +19,7 @@ local statement = {}
 ---@field body string
 ---@field problem? string why it is not one SELECT
 ---@field several? boolean
+---@field volatile? string a function among the selected columns whose value differs from run to run
 ---@field ordered boolean it ends with ORDER BY
 ---@field limited boolean it has a row limit, or a closing clause that none may follow
 
@@ -26,6 +27,22 @@ local SELECT = lists.set { "SELECT", "SEL" }
 local CHANGES = lists.set { "INSERT", "INS", "UPDATE", "UPD", "DELETE", "DEL", "MERGE", "REPLACE" }
 local LOCK_LEVELS = lists.set { "ACCESS", "READ", "SHARE", "WRITE", "EXCLUSIVE", "EXCL", "CHECKSUM", "COMMITTED" }
 local LOCK_TAILS = lists.set { "MODE", "NOWAIT", "OVERRIDE" }
+
+local CLOCKS = lists.set { "CURRENT_TIMESTAMP", "CURRENT_DATE", "CURRENT_TIME", "LOCALTIMESTAMP", "LOCALTIME" }
+local VOLATILE_CALLS = lists.set {
+  "NOW",
+  "SYSDATE",
+  "CURDATE",
+  "GETDATE",
+  "UTC_TIMESTAMP",
+  "CLOCK_TIMESTAMP",
+  "RANDOM",
+  "RAND",
+  "UUID",
+  "GEN_RANDOM_UUID",
+  "NEWID",
+  "NEXTVAL",
+}
 
 local function word(tokens, index)
   return tokens[index] and tokens[index].upper
@@ -94,6 +111,16 @@ local function limits_rows(tokens, index)
   return (this == "FOR" and (after == "UPDATE" or after == "SHARE")) or (this == "LOCK" and after == "IN")
 end
 
+local function find_volatile(tokens, body)
+  for index = body, #tokens do
+    local token = tokens[index]
+    if token.depth == 0 and token.upper == "FROM" then return nil end
+    if CLOCKS[token.upper] or (VOLATILE_CALLS[token.upper] and (tokens[index + 1] or {}).text == "(") then
+      return token.text
+    end
+  end
+end
+
 ---@param sql string
 ---@param syntax tdetl.Syntax
 ---@return tdetl.Shape
@@ -114,6 +141,7 @@ function statement.shape(sql, syntax)
     with = span(with, body - 1),
     body = span(body, #tokens),
     problem = find_problem(tokens, body),
+    volatile = find_volatile(tokens, body),
     ordered = false,
     limited = false,
   }

@@ -20,6 +20,7 @@ local sessions = require "tdetl.db.sessions"
 local shell = require "tdetl.shell"
 local sinks = require "tdetl.testing.sinks"
 local sqlite_dialect = require "tdetl.dialect.sqlite"
+local store = require "tdetl.state.store"
 local tdetl = require "tdetl"
 local time = require "tdetl.value.time"
 local transfer = require "tdetl.transfer"
@@ -97,6 +98,7 @@ function Test:isolate(folder)
   self:replace(run, "params", {})
   self:replace(run, "environment", settings.environment or run.environment)
   self:replace(gate, "failure", nil)
+  self:replace(store, "disabled", true)
   self:replace(log, "level", "error")
   self:replace(os, "getenv", function(name)
     if settings.env[name] ~= nil then return settings.env[name] or nil end

@@ -22,6 +22,7 @@ Stream.__index = Stream
 ---Raises a stage's failure.
 ---@param failure tdetl.native.Failure
 function Stream:raise(failure)
+  if failure.final then errors.data(failure.message) end
   if failure.bad_data then self.job.rejected:fail(failure.message) end
   if self.writer.session then error(self.writer.session:error_from(failure)) end
   errors.fail(failure.message)

@@ -12,6 +12,7 @@ local COMMIT_ATTEMPTS, RECORDS_SHOWN = 3, 10
 ---@field api tdetl.TreasureDataApi
 ---@field name string
 ---@field parts integer
+---@field refused? boolean the service has turned the commit down for good
 ---@field committing? boolean a commit was sent, and its outcome is not known
 local BulkImport = {}
 BulkImport.__index = BulkImport
@@ -146,6 +147,7 @@ function BulkImport:commit()
     if committed then return end
     log.warn("Treasure Data did not commit bulk import %s", self.name)
   end
+  self.refused = true
   errors.fail(
     "Treasure Data failed %d times to commit bulk import %s; the table is unchanged",
     COMMIT_ATTEMPTS,

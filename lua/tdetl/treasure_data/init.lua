@@ -64,7 +64,7 @@ end
 ---@field database string
 ---@field name string
 ---@field settings table
-local Table = { modes = { "append", "replace" } }
+local Table = { ledger = "treasure_data", modes = { "append", "replace" } }
 Table.__index = Table
 
 local check_table = options.define("td:table", {
@@ -102,6 +102,10 @@ end
 function Table:target_columns()
   local existing = self.connection:get_api():show_table(self.database, self.name)
   return existing and schema.columns(existing)
+end
+
+function Table:identity()
+  return self.connection:get_api().endpoint
 end
 
 function Table:open_writer(job, plan)

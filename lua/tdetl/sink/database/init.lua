@@ -195,6 +195,7 @@ function Writer.new(table_, job, plan, reader)
     refill_backup = {},
     before_commit = {},
   }, Writer)
+  self.creates_target = not self.target.exists
   if self.target.exists then
     plan_existing_table(self, plan, reader, (job.new_columns or table_.settings.new_columns) == "add")
   else

@@ -196,14 +196,6 @@ function Staging:refuse_duplicates(most)
   end
 end
 
----@param dialect tdetl.Dialect
----@param err tdetl.Error
-local function blames_a_row(dialect, err)
-  return lists.find({ "#" .. tostring(err.code), err.state or "?", (err.state or "?"):sub(1, 2) }, function(code)
-    return dialect.refusal_codes:find(" " .. code .. " ", 1, true)
-  end)
-end
-
 ---An unknown database may have undone all of the transaction along with a statement, so it is made again.
 ---@param self tdetl.Staging
 local function start_again(self)
@@ -225,7 +217,7 @@ local function apply(self, step, sql, first, last)
     return result
   end
   local err = errors.from(result)
-  if not blames_a_row(session.dialect, err) then error(err) end
+  if not session.dialect:blames_a_row(err) then error(err) end
   if not (session.dialect.savepoints or session.dialect.undoes_statement) then start_again(self) end
   if first == last then
     refuse(self, first, err.message)

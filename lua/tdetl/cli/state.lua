@@ -1,0 +1,236 @@
+-- tdetl state. Checkpoints live at the targets, so the recipe is run as a silent preview to learn where those are.
+local Checkpoint = require "tdetl.incremental.checkpoint"
+local display = require "tdetl.display"
+local effects = require "tdetl.cli.effects"
+local errors = require "tdetl.errors"
+local gate = require "tdetl.gate"
+local history = require "tdetl.state.history"
+local json = require "tdetl.json"
+local launch = require "tdetl.cli.launch"
+local lists = require "tdetl.lists"
+local log = require "tdetl.log"
+local loop = require "tdetl.loop"
+local names = require "tdetl.names"
+local native = require "tdetl.native"
+local recipe = require "tdetl.cli.recipe"
+local run = require "tdetl.run"
+local sessions = require "tdetl.db.sessions"
+local store = require "tdetl.state.store"
+local transfer = require "tdetl.transfer"
+local uv = require "luv"
+
+local command = {}
+
+local USAGE = { list = {}, show = { "NAME" }, set = { "NAME", "VALUE" }, reset = { "NAME" } }
+
+---@param parser table
+function command.define(parser)
+  parser:argument("action"):choices { "list", "show", "set", "reset" }
+  parser
+    :argument(
+      "words",
+      "NAME, VALUE for set, then the recipe and its name=value. VALUE is a cursor value to go on after, with "
+        .. 'commas between a compound one\'s parts, or "keep" to accept a changed predicate. The recipe may be '
+        .. "left out once this machine has run it."
+    )
+    :args "*"
+  parser:option("--env", "The environment in connections.lua; TDETL_ENV by default."):argname "<name>"
+end
+
+---Runs the recipe again as the history has it.
+---@param name string
+---@return string[] words
+local function recorded_recipe(name)
+  local known = lists.filter(history.checkpoints(), function(entry)
+    return entry.name:lower() == name:lower()
+  end)
+  local pasts = lists.map(known, function(entry)
+    local past = history.run(entry.run)
+    return (not run.environment or past.environment == run.environment) and past or nil
+  end)
+  local past = pasts[1]
+  local differs = lists.find(pasts, function(other)
+    return other.job ~= past.job
+      or other.environment ~= past.environment
+      or json.encode(other.params) ~= json.encode(past.params)
+  end)
+  if not past or differs or past.job == "-e" then
+    errors.usage(
+      'this machine\'s history knows %s recipe with a checkpoint "%s"; name the recipe at the end of the command',
+      differs and "more than one" or "no",
+      name
+    )
+  end
+  uv.chdir(past.folder)
+  run.environment = past.environment
+  return lists.join(
+    { past.recipe },
+    lists.map(lists.sorted_keys(past.params), function(key)
+      return past.params[key] ~= "***" and key .. "=" .. past.params[key] or nil
+    end)
+  )
+end
+
+---The recipe's transfers that have a checkpoint.
+---@param words string[] the recipe and its parameters
+---@return tdetl.Job[]
+local function jobs_of(words)
+  local jobs = {}
+  gate.mode, log.muted = "preview", true
+  function transfer.inspect(job)
+    if job.incremental or job.once then jobs[#jobs + 1] = job end
+  end
+  launch.enter(words[1], { table.unpack(words, 2) })
+  effects.install()
+  local ok, err = pcall(function()
+    return recipe.load { recipe = words[1] }()
+  end)
+  sessions.close()
+  gate.mode, log.muted = "run", false
+  if not ok and errors.from(err).exit_code ~= 0 then error(err, 0) end
+  return jobs
+end
+
+---@param checkpoint tdetl.Checkpoint
+local function describe(checkpoint)
+  local stored = checkpoint.before or {}
+  return {
+    name = checkpoint.job.name,
+    source = checkpoint.source,
+    target = checkpoint.target,
+    kept_in = checkpoint.ledger.place,
+    position = Checkpoint.summary(checkpoint.before),
+    columns = stored.columns,
+    selection = stored.selection and stored.selection.text,
+    once = stored.once,
+    reads_again_from = stored.floor,
+    rows_remembered = stored.seen and #stored.seen // 12,
+    run = stored.run,
+    time = stored.time,
+  }
+end
+
+---@param checkpoint tdetl.Checkpoint
+---@param value string
+local function set(checkpoint, value)
+  local job, before = checkpoint.job, checkpoint.before
+  if not job.incremental then errors.usage("%s is not incremental, so it has no cursor to set", job.name) end
+  local fields = { once = before and before.once, files = before and before.files, after = {} }
+  if value == "keep" then
+    if not before then errors.usage("%s has no checkpoint to keep", job.name) end
+    fields = lists.merge(before)
+    fields.selection, fields.pending = nil, nil
+  end
+  for part in (value ~= "keep" and value or ""):gmatch("%s*([^,]+)") do
+    if not (part:find("^%-?%d+$") or native.canonical("timestamptz", part)) then
+      errors.usage('"%s" is neither a whole number nor a timestamp such as 2025-08-26T12:10:42.010000', part)
+    end
+    table.insert(fields.after, part)
+  end
+  if value ~= "keep" and #fields.after ~= #job.incremental.columns then
+    errors.usage("%s needs a value for each of %s", job.name, table.concat(job.incremental.columns, ", "))
+  end
+  if checkpoint.ledger.prepare then checkpoint.ledger:prepare() end
+  checkpoint.before = checkpoint:record(fields)
+  checkpoint.ledger:commit(before, checkpoint.before)
+end
+
+---@param job tdetl.Job
+local function act(job, action, value)
+  local cleanup <close> = loop.cleanup()
+  job.cleanup = cleanup
+  local checkpoint, writes = Checkpoint.new(job), action == "set" or action == "reset"
+  if writes then store.lock(checkpoint.lock_name, job.name, cleanup) end
+  local readable, found = pcall(checkpoint.ledger.read, checkpoint.ledger, writes)
+  -- A reset is the way out of a damaged checkpoint.
+  if not readable and (action ~= "reset" or errors.from(found).exit_code ~= errors.FAILED) then error(found, 0) end
+  checkpoint.before = readable and found or nil
+  if action == "set" then set(checkpoint, value) end
+  if action == "reset" then
+    checkpoint.ledger:remove()
+    checkpoint.before = nil
+    log.warn(
+      "%s starts afresh on its next run, which adds to the rows that %s has; --full-refresh replaces them",
+      job.name,
+      job.to.label
+    )
+  end
+  if writes then store.write(history.move_checkpoint(checkpoint, Checkpoint.summary(checkpoint.before))) end
+  return describe(checkpoint)
+end
+
+local function print_list(entries)
+  if #entries == 0 then return log.result "No checkpoints." end
+  local rows = lists.map(entries, function(entry)
+    return {
+      entry.name,
+      entry.position or "(none)",
+      entry.source,
+      entry.target,
+      entry.time and display.time(entry.time) or "",
+    }
+  end)
+  log.result(display.table(lists.join({ { "name", "position", "source", "target", "updated (UTC)" } }, rows)))
+end
+
+local function print_details(entry)
+  entry.time, entry.position = entry.time and display.time(entry.time) .. " UTC", entry.position or "(none)"
+  log.result(display.table(
+    lists.map({
+      "name",
+      "position",
+      "columns",
+      "selection",
+      "reads_again_from",
+      "rows_remembered",
+      "once",
+      "source",
+      "target",
+      "kept_in",
+      "run",
+      "time",
+    }, function(key)
+      local value = type(entry[key]) == "table" and table.concat(entry[key], ", ") or entry[key]
+      return value and value ~= "" and { (key:gsub("_", " ")), value } or nil
+    end),
+    "",
+    300
+  ))
+end
+
+local function entries_for(action, words)
+  local taken = USAGE[action]
+  if #words < #taken then
+    errors.usage("usage: tdetl state %s %s [RECIPE [name=value ...]]", action, table.concat(taken, " "))
+  end
+  local name, given = taken[1] and words[1], { table.unpack(words, #taken + 1) }
+  if #given == 0 and not name then return history.checkpoints() end
+  local jobs = jobs_of(#given > 0 and given or recorded_recipe(name))
+  local chosen = lists.filter(jobs, function(job)
+    return not name or job.name:lower() == name:lower()
+  end)
+  if name and #chosen == 0 then
+    errors.usage('the recipe has no checkpoint "%s"%s', name, names.suggest(name, lists.pluck(jobs, "name")))
+  end
+  return lists.map(chosen, function(job)
+    return act(job, action, words[2])
+  end)
+end
+
+---@param arguments table
+---@return integer exit_code
+function command.run(arguments)
+  local entries = entries_for(arguments.action, arguments.words)
+  if arguments.json then
+    io.stdout:write(json.encode(entries), "\n")
+  elseif arguments.action == "show" then
+    lists.map(entries, print_details)
+  else
+    print_list(entries)
+  end
+  sessions.close()
+  store.close()
+  return 0
+end
+
+return command

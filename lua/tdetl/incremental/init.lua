@@ -1,0 +1,165 @@
+-- Incremental loads: which rows a run reads, and what it hands on to the next.
+--
+-- The watermark stage decides which rows are new, so any source works. To spare the reading, a source may offer:
+--   source:identity()           where the rows come from, without secrets; part of the checkpoint's key
+--   source:selection()          the user's predicate or query as text and values, which the checkpoint remembers
+--   source.incremental_defaults options that apply unless the recipe gives its own
+--   reader:is_unique(column)    no two rows share a value
+--   reader:narrow(window)       read at least the rows of a tdetl.Window, and as few others as it can
+local cursor = require "tdetl.incremental.cursor"
+local display = require "tdetl.display"
+local errors = require "tdetl.errors"
+local lists = require "tdetl.lists"
+local log = require "tdetl.log"
+local names = require "tdetl.names"
+local native = require "tdetl.native"
+local options = require "tdetl.options"
+
+local incremental = {}
+
+---@class tdetl.IncrementalOptions
+---@field column? string
+---@field columns? string[] a compound cursor
+---@field start_after? any the first run loads only rows after this value, or list of values
+---@field lookback? number|string how far before the last value rows may still arrive
+---@field nulls? "error"|"skip"|"load" rows whose cursor is NULL
+---@field max_ahead? number|string how far in the future a cursor may lie; two days by default
+
+---@class tdetl.Window
+---@field columns tdetl.Column[] the cursor; rows in which one is NULL belong to the window too
+---@field bound? any of the first column; absent when all rows are wanted
+---@field strict? boolean rows equal to the bound are not wanted
+
+---@class tdetl.Position what a checkpoint knows of the cursor; all values are text
+---@field after? string[] rows up to here are never read
+---@field floor? string rows whose first column is below this were loaded
+---@field last? string[] the highest value that was read
+---@field covered? string[] "kind name" of each column in the fingerprints
+---@field seen? string the fingerprints of the rows from `floor` on
+
+local check = options.define("incremental", {
+  column = { "string" },
+  columns = { "names" },
+  start_after = { "string|integer|table" },
+  lookback = { "number|string", min = 0 },
+  nulls = { choices = { "error", "skip", "load" }, default = "error" },
+  max_ahead = { "number|string", default = "2 days" },
+})
+
+---@param given tdetl.IncrementalOptions|true
+---@param source tdetl.Source|{ incremental_defaults?: table }
+---@return table settings with `columns` a list
+function incremental.settings(given, source)
+  local own = given ~= true and given or {}
+  local defaults = lists.merge(source.incremental_defaults)
+  if own.columns then defaults.column = nil end
+  local settings = check(lists.merge(defaults, own))
+  if (settings.column == nil) == (settings.columns == nil) then
+    errors.usage('incremental takes either column = "name" or columns = { ... }')
+  end
+  settings.columns, settings.max_ahead =
+    settings.columns or { settings.column }, cursor.seconds(settings.max_ahead, "incremental: max_ahead")
+  return settings
+end
+
+---@param columns tdetl.Column[]
+---@param values? any[]
+---@return string[]?
+local function texts_of(columns, values, label)
+  if values and #values ~= #columns then
+    errors.usage("%s needs %s, one for each cursor column", label, display.plural(#columns, "value"))
+  end
+  return values and lists.map(values, function(value, index)
+    return cursor.text(columns[index], value, label)
+  end)
+end
+
+---The columns that the earlier fingerprints cover, or nil when one has gone or changed its kind.
+---@param plan tdetl.Plan
+---@param covered string[]
+---@return tdetl.Column[]?, string? lost
+local function still_covered(plan, covered)
+  local columns = {}
+  for index, entry in ipairs(covered) do
+    local kind, name = entry:match("^(%S+) (.*)$")
+    columns[index] = names.find(plan.source_columns, name)
+    if not columns[index] or columns[index].kind ~= kind then return nil, name end
+  end
+  return columns
+end
+
+---Narrows the reader and adds the watermark. Returns a function that gives the new position after the last row.
+---@param job tdetl.Job
+---@param plan tdetl.Plan
+---@param reader tdetl.Reader
+---@param before? tdetl.Position
+---@return fun(): tdetl.Position
+function incremental.plan(job, plan, reader, before)
+  local settings = job.incremental --[[@as table]]
+  local columns = lists.map(settings.columns, function(name)
+    local column = plan:column(name, "incremental")
+    cursor.check_type(column)
+    return column
+  end)
+  local first, lookback = columns[1], cursor.lookback(columns[1], settings.lookback)
+  local start_after = texts_of(columns, lists.of(settings.start_after), "incremental: start_after")
+  before = before or { after = start_after }
+  local after, last =
+    texts_of(columns, before.after, "the checkpoint"), texts_of(columns, before.last, "the checkpoint")
+  local floor = before.floor and cursor.text(first, before.floor, "the checkpoint")
+
+  local seen = before.seen or ""
+  local covered_before, lost = still_covered(plan, seen ~= "" and before.covered or {})
+  if lost and job.mode ~= "upsert" then
+    job.checkpoint:refuse(
+      ('column "%s" has gone or changed its type, so the rows that were loaded last cannot be recognised'):format(lost),
+      table.concat(last or {}, ",")
+    )
+  end
+  local unique = #columns == 1 and lookback == 0 and reader.is_unique ~= nil and reader:is_unique(first)
+  if reader.narrow then
+    local start = cursor.later(first, after and after[1], floor)
+    local window = { columns = columns }
+    if start then
+      window.bound, window.strict = cursor.bound(first, start)
+      window.strict = window.strict and #columns == 1 and after ~= nil and start == after[1]
+    end
+    reader:narrow(window)
+  end
+  local watermark = plan:add(native.watermark {
+    cursor = columns,
+    covered = plan.source_columns,
+    covered_before = covered_before or {},
+    seen = not lost and seen or "",
+    after = cursor.values(columns, after),
+    floor = cursor.values(columns, floor and { floor }),
+    last = cursor.values(columns, last or after),
+    lookback = lookback,
+    unique = unique,
+    nulls = settings.nulls,
+  })
+
+  return function()
+    local highest, fingerprints, null_rows = native.finish_watermark(watermark)
+    if null_rows > 0 and settings.nulls == "skip" then
+      log.warn("%s: left out %s whose cursor is NULL", job.name, display.plural(null_rows, "row"))
+    end
+    local reached = #highest > 0 and lists.map(highest, tostring) or nil
+    if reached then cursor.refuse_future(first, reached[1], settings.max_ahead) end
+    if reached and not reached[1]:find("%d") then
+      errors.data('the cursor "%s" is %s; leave that row out with :where', first.name, reached[1])
+    end
+    local covered = lists.map(plan.source_columns, function(column)
+      return column.kind .. " " .. column.name
+    end)
+    return {
+      after = unique and reached or after,
+      floor = reached and not unique and cursor.later(first, floor, cursor.back(first, reached[1], lookback)) or nil,
+      last = reached,
+      covered = fingerprints ~= "" and covered or nil,
+      seen = fingerprints,
+    }
+  end
+end
+
+return incremental

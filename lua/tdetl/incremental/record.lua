@@ -1,0 +1,78 @@
+-- A checkpoint as it is stored: one line of JSON, and the fingerprints in base64 on a second.
+local errors = require "tdetl.errors"
+local json = require "tdetl.json"
+local lists = require "tdetl.lists"
+local native = require "tdetl.native"
+
+local record = {}
+
+local FORMAT = 1
+
+---@class tdetl.Record: tdetl.Position
+---@field format? integer
+---@field revision string differs after every change
+---@field name string
+---@field source string
+---@field target string
+---@field run string the one that wrote it
+---@field time integer
+---@field columns? string[] of the cursor
+---@field selection? { hash: string, text: string } absent when any is accepted
+---@field once? string[] the labels that have been committed
+---@field files? string[] that the runs have written
+---@field pending? table what a ledger needs to finish the commit
+
+---@param stored tdetl.Record
+---@return string
+function record.encode(stored)
+  local head = lists.merge(stored, { format = FORMAT })
+  head.seen = nil
+  return json.encode(head) .. "\n" .. native.to_base64(stored.seen or "") .. "\n"
+end
+
+---@param text string
+---@param place string where it is kept
+---@return tdetl.Record
+function record.decode(text, place)
+  local line_end = text:find("\n", 1, true) or #text
+  local stored = json.try_decode(text:sub(1, line_end))
+  local format = type(stored) == "table" and math.type(stored.format) == "integer" and stored.format
+  if format and format > FORMAT then
+    errors.fail("the checkpoint in %s was written by a newer tdetl (format %d); upgrade this one", place, format)
+  end
+  local seen = format and text:sub(-1) == "\n" and line_end < #text and native.from_base64(text:sub(line_end + 1, -2))
+  if not seen or type(stored.revision) ~= "string" then
+    errors.fail(
+      "the checkpoint in %s is damaged; restore it, or remove it and say where to go on with `tdetl state set`",
+      place
+    )
+  end
+  stored.seen = seen
+  return stored
+end
+
+---Cuts a text into pieces of at most `size` bytes, between characters.
+---@param text string
+---@param size integer
+---@return string[]
+function record.pieces(text, size)
+  local pieces, from = {}, 1
+  while from <= #text do
+    local after = from + size > #text and #text + 1 or utf8.offset(text, 0, from + size)
+    pieces[#pieces + 1], from = text:sub(from, after - 1), after
+  end
+  return pieces
+end
+
+---@param name string of the transfer
+function record.refuse_conflict(name)
+  error(
+    errors.new(
+      errors.LOCKED,
+      "%s: another run has moved the checkpoint since this one began, so this one loaded nothing",
+      name
+    )
+  )
+end
+
+return record

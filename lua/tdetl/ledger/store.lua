@@ -1,0 +1,55 @@
+-- A checkpoint in the state store, for a sink that cannot keep one. It follows the rows, so a run that dies
+-- between the two gives its rows again.
+local checkpoint_table = require "tdetl.ledger.table"
+local errors = require "tdetl.errors"
+local store = require "tdetl.state.store"
+
+---@class tdetl.StoreLedger: tdetl.Ledger
+---@field id string
+local Ledger = { place = "the state store" }
+Ledger.__index = Ledger
+
+---@param id string
+---@return tdetl.StoreLedger
+function Ledger.new(_, id)
+  return setmetatable({ id = id }, Ledger)
+end
+
+local function with_table(body)
+  return store.use(function(session)
+    return body(session, checkpoint_table.find(session))
+  end)
+end
+
+-- Under `tdetl test` there is no store, and every run is a first one.
+function Ledger:read(may_write)
+  if store.disabled or not (may_write or store.exists()) then return nil end
+  return with_table(function(session, info)
+    return checkpoint_table.read(session, info, self.id)
+  end)
+end
+
+function Ledger:commit(before, after, writer)
+  if writer then writer:commit() end
+  if store.disabled then return end
+  local ok, err = pcall(with_table, function(session, info)
+    if not info.exists then checkpoint_table.create(session, info) end
+    session:transaction(function()
+      checkpoint_table.swap(session, info, self.id, before, after)
+    end)
+  end)
+  if not ok then
+    errors.fail(
+      "the rows were written, but their checkpoint was not, so the next run gives them again: %s",
+      errors.from(err).message
+    )
+  end
+end
+
+function Ledger:remove()
+  with_table(function(session, info)
+    checkpoint_table.remove(session, info, self.id)
+  end)
+end
+
+return Ledger

@@ -1,0 +1,102 @@
+-- Checkpoints as rows of a database table, in pieces that fit any database's VARCHAR.
+local Plan = require "tdetl.transfer.plan"
+local catalog = require "tdetl.db.catalog"
+local design = require "tdetl.sink.database.design"
+local errors = require "tdetl.errors"
+local lists = require "tdetl.lists"
+local record = require "tdetl.incremental.record"
+
+local checkpoint_table = {}
+
+checkpoint_table.NAME = "tdetl_checkpoints"
+local PIECE = 16000
+local COLUMNS = {
+  { name = "id", kind = "text", length = 32 },
+  { name = "piece", kind = "integer", bits = 32 },
+  { name = "revision", kind = "text", length = 32 },
+  { name = "content", kind = "text", length = PIECE },
+}
+
+local function statement(session, info, text, ...)
+  return {
+    text = text:gsub("<(%a+)>", function(name)
+      return name == "table" and info.sql or session.dialect:quote(name)
+    end),
+    values = { ... },
+  }
+end
+
+---@param session tdetl.Session
+---@param schema? string
+---@return tdetl.TableInfo
+function checkpoint_table.find(session, schema)
+  return catalog.find(session, lists.join({ schema }, { checkpoint_table.NAME }))
+end
+
+---@param session tdetl.Session outside a transaction
+---@param info tdetl.TableInfo
+function checkpoint_table.create(session, info)
+  local definition = design.table(session, Plan.new(COLUMNS).columns, { key = { "id", "piece" } })
+  local function create()
+    for _, sql in ipairs(lists.join(session.dialect:create_sql(info, definition))) do
+      session:exec(sql)
+    end
+  end
+  local ok, err = pcall(session.dialect.transactional_ddl and session.transaction or create, session, create)
+  if not ok and not errors.from(err).exists_already then error(err, 0) end
+  info.exists = true
+end
+
+---@param session tdetl.Session
+---@param info tdetl.TableInfo
+---@param id string
+---@return tdetl.Record?
+function checkpoint_table.read(session, info, id)
+  local rows = info.exists
+      and session:rows(statement(session, info, "SELECT <content> FROM <table> WHERE <id> = ? ORDER BY <piece>", id))
+    or {}
+  return #rows > 0 and record.decode(table.concat(lists.pluck(rows, 1)), info.label) or nil
+end
+
+---Compare and swap, inside the caller's transaction: of two runs that read the same record, one fails here.
+---@param session tdetl.Session
+---@param info tdetl.TableInfo
+---@param id string
+---@param before? tdetl.Record
+---@param after tdetl.Record
+function checkpoint_table.swap(session, info, id, before, after)
+  if
+    before
+    and session:exec(
+        statement(session, info, "DELETE FROM <table> WHERE <id> = ? AND <revision> = ?", id, before.revision)
+      )
+      == 0
+  then
+    record.refuse_conflict(after.name)
+  end
+  for index, piece in ipairs(record.pieces(record.encode(after), PIECE)) do
+    local insert = statement(
+      session,
+      info,
+      "INSERT INTO <table> (<id>, <piece>, <revision>, <content>) VALUES (?, ?, ?, ?)",
+      id,
+      index,
+      after.revision,
+      piece
+    )
+    local ok, err = pcall(session.exec, session, insert)
+    if not ok and index == 1 and not before and session.dialect:blames_a_row(errors.from(err)) then
+      record.refuse_conflict(after.name)
+    end
+    if not ok then error(err, 0) end
+  end
+end
+
+---@param session tdetl.Session
+---@param info tdetl.TableInfo
+---@param id string
+function checkpoint_table.remove(session, info, id)
+  if info.exists then session:exec(statement(session, info, "DELETE FROM <table> WHERE <id> = ?", id)) end
+end
+
+return checkpoint_table

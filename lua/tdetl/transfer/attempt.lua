@@ -1,0 +1,147 @@
+-- The life cycle of every transfer: describe, plan, open, stream, verify, and commit or abort.
+local Plan = require "tdetl.transfer.plan"
+local Stream = require "tdetl.transfer.stream"
+local errors = require "tdetl.errors"
+local jobs = require "tdetl.transfer.job"
+local loop = require "tdetl.loop"
+local native = require "tdetl.native"
+
+local attempt = {}
+
+---@class tdetl.Source
+---@field label string
+---@field declared_at? string
+---@field identity? fun(self): string
+---@field selection? fun(self): string, any[]
+---@field open_reader fun(self, job: tdetl.Job): tdetl.Reader
+
+---@class tdetl.Reader
+---@field columns tdetl.Column[]
+---@field spare_slots? integer
+---@field estimate? integer of the rows
+---@field session? tdetl.Session
+---@field prepare? fun(self) makes what it needs, before the sink starts
+---@field read fun(self, stream: tdetl.Stream)
+---@field is_unique? fun(self, column: tdetl.Column): boolean
+---@field narrow? fun(self, window: tdetl.Window)
+---@field limit fun(self, count: integer) makes `read` stop early
+---@field repeatable? boolean false when it cannot be read a second time
+---@field explain? fun(self, show: fun(text: string, values: any[]?))
+---@field definition? fun(self): tdetl.Definition?
+---@field key? fun(self): string[]?
+
+---@class tdetl.Sink
+---@field label string
+---@field identity? fun(self): string
+---@field ledger? string the module under tdetl.ledger that keeps its checkpoints
+---@field adds_files? boolean each run writes a file of its own
+---@field modes string[] the first is the default
+---@field open_writer fun(self, job: tdetl.Job, plan: tdetl.Plan, reader: tdetl.Reader): tdetl.Writer changes nothing
+---@field features? table<string, true> which of the options that only some sinks have
+
+---@class tdetl.Writer Whatever must be undone on failure goes into the job's cleanup.
+---@field mapping { from: tdetl.Column, to: tdetl.Column }[]
+---@field stage? tdetl.native.Stage the one that counts what is written
+---@field session? tdetl.Session the one that the stage writes through
+---@field batch_bytes? integer
+---@field batches? integer
+---@field open fun(self, plan: tdetl.Plan) starts writing, and adds its stages
+---@field helpers? fun(self, stream: tdetl.Stream): function[] run beside the stream
+---@field flush? fun(self) is called after the last row
+---@field creates_target? boolean
+---@field atomic? boolean false when a failed attempt may leave rows behind
+---@field refuses_late? boolean it may still refuse rows in `confirm`
+---@field confirm fun(self, counts: tdetl.native.Counts): integer how many rows the target says it has been given
+---@field has_rows fun(self): boolean whether a replace would remove any
+---@field commit fun(self)
+---@field explain? fun(self, show: fun(text: string, values: any[]?))
+
+---@class tdetl.Filter
+---@field where? string
+---@field plan fun(self, plan: tdetl.Plan)
+
+---Describes the source and plans the stages. Nothing is written yet.
+---@param job tdetl.Job
+---@return tdetl.Plan, tdetl.Reader, tdetl.Writer
+function attempt.prepare(job)
+  local plan ---@type tdetl.Plan?
+  job.cleanup:add(function()
+    for _, stage in ipairs(plan and not job.stuck and plan.stages or {}) do
+      stage:close()
+    end
+  end)
+  local reader = job.from:open_reader(job)
+  plan = Plan.new(reader.columns, reader.spare_slots)
+  if job.checkpoint then job.checkpoint:plan(plan, reader) end
+  for _, filter in ipairs(job.filters) do
+    errors.at(filter.where, function()
+      filter:plan(plan)
+    end)
+  end
+  local writer = job.to:open_writer(job, plan, reader)
+  if job.checkpoint then job.checkpoint:check_target(writer) end
+  job.rejected:guard(plan)
+  job.repeatable = reader.repeatable ~= false and writer.atomic ~= false
+  return plan, reader, writer
+end
+
+---@param job tdetl.Job
+---@param counts tdetl.native.Counts
+---@param writer tdetl.Writer
+local function verify(job, counts, writer)
+  if counts.kept == 0 and job.mode == "replace" and not job.allow_empty and writer:has_rows() then
+    errors.data(
+      "the source gave no rows, so %s keeps the ones it has; set allow_empty = true to empty it",
+      job.to.label
+    )
+  end
+  job.rejected.streamed = counts.rejected
+  local written = writer:confirm(counts)
+  job.rejected:finish(counts)
+  if counts.read ~= written + counts.filtered + counts.rejected then
+    errors.data(
+      "%d rows were read, but %d written, %d filtered and %d rejected; nothing was committed",
+      counts.read,
+      written,
+      counts.filtered,
+      counts.rejected
+    )
+  end
+end
+
+---Whatever must be undone if it fails goes into the job's cleanup.
+---@param job tdetl.Job
+---@return tdetl.native.Counts, integer bytes
+function attempt.move_rows(job)
+  local checkpoint = job.checkpoint
+  local plan, reader, writer = attempt.prepare(job)
+  if checkpoint and checkpoint.ledger.prepare then checkpoint.ledger:prepare() end
+  if reader.prepare then reader:prepare() end
+  writer:open(plan)
+  job.rejected:open(job, plan, writer.refuses_late)
+  local counts = Stream.run(job, plan, reader, writer)
+  for _, final_check in ipairs(plan.checks) do
+    final_check(counts)
+  end
+  if checkpoint then checkpoint:close_window() end
+  verify(job, counts, writer)
+  if loop.interruption() then error(loop.interruption()) end
+  job.rejected:publish(counts.rejected)
+  if checkpoint then
+    checkpoint:commit(writer, counts)
+  else
+    writer:commit()
+  end
+  return counts, writer.stage and select(2, native.written(writer.stage)) or 0
+end
+
+---Moves rows for tdetl's own purposes, without being a step.
+---@param from tdetl.Source
+---@param to tdetl.Sink
+function attempt.aside(from, to)
+  local job, cleanup <close> = jobs.new { from = from, to = to }, loop.cleanup()
+  job.cleanup = cleanup
+  attempt.move_rows(job)
+end
+
+return attempt

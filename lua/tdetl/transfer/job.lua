@@ -1,0 +1,104 @@
+-- A transfer's options, checked against each other and against what its sink can do.
+local Rejects = require "tdetl.transfer.rejects"
+local errors = require "tdetl.errors"
+local incremental = require "tdetl.incremental"
+local lists = require "tdetl.lists"
+local options = require "tdetl.options"
+local run = require "tdetl.run"
+
+---@class tdetl.TransferOptions
+---@field from tdetl.Source
+---@field to tdetl.Sink
+---@field mode? "append"|"replace"|"upsert"
+---@field key? string|string[] the columns that identify a row
+---@field filters? tdetl.Filter[]
+---@field rejects? { file: string, max?: integer } sets bad rows aside
+---@field replace_where? string|any[] a predicate, or a list of one and its values: only these rows are replaced
+---@field backup? string|string[] a table that keeps the target's earlier rows
+---@field new_columns? "error"|"add"
+---@field incremental? tdetl.IncrementalOptions|true
+---@field once? any a label: a transfer that has committed under it is skipped
+---@field allow_empty? boolean lets no rows replace a filled target
+---@field name? string the label in logs
+---@field fetch_rows? integer the most rows in one fetch; 10000 by default
+
+---@class tdetl.Job: tdetl.TransferOptions
+---@field name string
+---@field key? string[]
+---@field replace_where? any[]
+---@field cleanup tdetl.Cleanup
+---@field incremental? table
+---@field once? string
+---@field checkpoint? tdetl.Checkpoint
+---@field refreshing? boolean --full-refresh names it
+---@field rejected tdetl.Rejects
+---@field repeatable? boolean a failed attempt may be made again
+---@field stuck? boolean a thread may still be using the stages
+
+local check = options.define("tdetl.transfer", {
+  from = { "table", required = true },
+  to = { "table", required = true },
+  mode = { choices = { "append", "replace", "upsert" } },
+  key = { "names" },
+  filters = { "list", default = {} },
+  rejects = { "table" },
+  incremental = { "table|boolean" },
+  once = { "string|integer|table" },
+  replace_where = { "string|list" },
+  backup = { "string|list" },
+  new_columns = { choices = { "error", "add" } },
+  allow_empty = { "boolean", default = false },
+  name = { "string" },
+  fetch_rows = { "integer", default = 10000, min = 1, max = 1000000 },
+})
+
+---@param job tdetl.Job
+local function check_checkpoint(job)
+  if type(job.once) == "table" and not getmetatable(job.once) then errors.usage("once is a label, such as a date") end
+  job.once = job.once and tostring(job.once)
+  job.incremental = job.incremental and incremental.settings(job.incremental, job.from) or nil
+  if job.incremental and job.mode == "replace" and job.to.ledger and not job.to.adds_files then
+    local fix = job.to.ledger == "file" and "put {run} or {time} in the file's name"
+      or 'use mode = "append" or "upsert", and --full-refresh to start again'
+    errors.usage("each incremental run would replace %s, and so destroy the earlier runs' rows; %s", job.to.label, fix)
+  end
+  job.refreshing = (job.incremental or job.once) and run.refreshes[job.name:lower()] ~= nil
+  if not job.refreshing then return end
+  run.refreshes[job.name:lower()] = true
+  if job.incremental and lists.set(job.to.modes).replace then job.mode = "replace" end
+end
+
+---@return tdetl.Job
+local function make_job(given)
+  local job = check(given)
+  if not job.from.open_reader then
+    errors.usage('from must be a source, such as db:table "name" or db:query "SELECT ..."')
+  end
+  if not job.to.open_writer then
+    errors.usage('to must be a sink, such as td:table "db.name" or tdetl.file "out.csv"')
+  end
+  for index, filter in ipairs(job.filters) do
+    if type(filter) ~= "table" or not filter.plan then errors.usage("filter %d is not from tdetl.filters", index) end
+  end
+  job.mode = job.mode or job.to.modes[1]
+  if not lists.set(job.to.modes)[job.mode] then
+    errors.usage(
+      '%s cannot be written with mode = "%s"; it takes %s',
+      job.to.label,
+      job.mode,
+      table.concat(job.to.modes, " or ")
+    )
+  end
+  for _, option in ipairs { "replace_where", "backup", "new_columns" } do
+    if job[option] and not (job.to.features or {})[option] then
+      errors.usage("%s is for database tables, and %s is none", option, job.to.label)
+    end
+  end
+  if job.replace_where and job.mode ~= "replace" then errors.usage('replace_where needs mode = "replace"') end
+  job.name, job.replace_where, job.rejected =
+    job.name or job.from.label, lists.of(job.replace_where), Rejects.new(job.rejects)
+  check_checkpoint(job)
+  return job
+end
+
+return { new = make_job }
