@@ -83,6 +83,7 @@ local function restore_number(text)
   return fits and value or decimal.new(text)
 end
 
+---@return any
 local function restore(value)
   if value == "\0{}" then return json.object() end
   if type(value) == "string" and value:byte() == 0 then
@@ -102,7 +103,7 @@ end
 function json.try_decode(text)
   local ok, value = pcall(cjson.decode, mark_numbers:match(text))
   if ok then return restore(value) end
-  return nil, select(2, pcall(cjson.decode, text)) --[[@as string]]
+  return nil, tostring(select(2, pcall(cjson.decode, text)))
 end
 
 ---@param text string

@@ -18,6 +18,7 @@ return function(range, load)
   local starts = tdetl.date.range(range.first, range.last, days)
   if #starts == 0 then error(("backfill: %s is after %s"):format(range.first, range.last), 2) end
   return tdetl.each(starts, { jobs = range.jobs, keep_going = range.keep_going }, function(start)
-    return load(start, math.min(start + days, after_last))
+    local stop = start + days
+    return load(start, stop < after_last and stop or after_last)
   end)
 end

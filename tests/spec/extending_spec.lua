@@ -82,6 +82,22 @@ describe("tdetl.sink", function()
   end)
 end)
 
+describe("a step inside a transfer", function()
+  it("may use the source's database, on one connection for all of a sink's functions", function()
+    local code = [[tdetl.transfer { from = db:query "SELECT 7 AS a", to = tdetl.sink {
+      open = function() db:exec "CREATE TEMPORARY TABLE seen (a)" end,
+      write = function(rows) db:exec("INSERT INTO seen VALUES (?)", rows[1].a) end,
+      commit = function() print(db:value "SELECT a FROM seen") end } }]]
+    assert.equal("7", recipe:ok(code, { timeout = 20 }))
+  end)
+
+  it("is refused where it would wait for its own transaction's connection", function()
+    local code = [[db:transaction(function()
+      dump(db:query "SELECT 1 AS a", { tdetl.filters.where(function() return db:value "SELECT 1" end) }) end)]]
+    recipe:fails(2, "is busy with this transfer", code, { timeout = 20 })
+  end)
+end)
+
 describe("tdetl.http", function()
   it("sends queries, JSON, forms and gzip, and reads a gzipped reply", function()
     local zlib = require "zlib"

@@ -1,5 +1,6 @@
 -- The recipe's own connections: one to each database, and one more for each job that runs beside others.
 local Session = require "tdetl.db.session"
+local errors = require "tdetl.errors"
 local loop = require "tdetl.loop"
 
 local sessions = {}
@@ -42,10 +43,17 @@ function sessions.acquire(database, cleanup)
     session = Session.open(database, "read")
     set.open[database] = session
   end
+  local step = (loop.context().lane or { name = "" }).name
+  if session.busy and session.holder ~= "" and #step > #session.holder and step:find(session.holder, 1, true) == 1 then
+    errors.usage(
+      "the transaction's connection to %s is busy with this transfer; run the query before it",
+      database.label
+    )
+  end
   loop.wait(function()
     return not session.busy
   end)
-  session.busy = true
+  session.busy, session.holder = true, step
   cleanup:add(function()
     session.busy = false
   end)
@@ -68,15 +76,24 @@ function sessions.close(set)
   end
 end
 
----Runs `body` with connections of its own, except where a transaction is open.
----@param body function
-function sessions.apart(body)
+---Connections of their own, except where a transaction is open, that last until `cleanup` closes.
+---@param cleanup tdetl.Cleanup
+---@return fun(body: function, ...: any) use calls `body` with them
+function sessions.reserve(cleanup)
   local set = { open = {}, outer = current() }
-  local cleanup <close> = loop.cleanup()
   cleanup:add(function()
     sessions.close(set)
   end)
-  loop.within({ sessions = set }, body)
+  return function(body, ...)
+    loop.within({ sessions = set }, body, ...)
+  end
+end
+
+---Runs `body` with connections of its own.
+---@param body function
+function sessions.apart(body)
+  local cleanup <close> = loop.cleanup()
+  sessions.reserve(cleanup)(body)
 end
 
 return sessions

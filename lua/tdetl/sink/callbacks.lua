@@ -3,6 +3,7 @@ local lists = require "tdetl.lists"
 local loop = require "tdetl.loop"
 local native = require "tdetl.native"
 local options = require "tdetl.options"
+local sessions = require "tdetl.db.sessions"
 local types = require "tdetl.types"
 
 ---@class tdetl.SinkSettings
@@ -46,6 +47,7 @@ end
 ---@field job tdetl.Job
 ---@field waiting tdetl.Row[] too few for a write
 ---@field written integer
+---@field call? fun(callback: function, ...: any)
 ---@field committed? boolean
 local Writer = { atomic = false }
 Writer.__index = Writer
@@ -62,7 +64,7 @@ end
 local function write_waiting(self)
   local rows, count = self.waiting, #self.waiting
   self.waiting = {}
-  if count > 0 then self.settings.write(rows) end
+  if count > 0 then self.call(self.settings.write, rows) end
   self.written = self.written + count
 end
 
@@ -71,9 +73,11 @@ function Writer:open(plan)
   local described = lists.map(columns, function(column)
     return { name = column.name, type = types.label(column) }
   end)
-  self.settings.open(described, self.job.mode)
+  -- The reader holds the recipe's connection, so the functions share others.
+  self.call = sessions.reserve(self.job.cleanup)
+  self.call(self.settings.open, described, self.job.mode)
   self.job.cleanup:add(function()
-    if not self.committed then self.settings.abort() end
+    if not self.committed then self.call(self.settings.abort) end
   end)
   local cursor = native.cursor { columns = columns }
   plan:visit(function(batch)
@@ -96,7 +100,7 @@ function Writer:confirm()
 end
 
 function Writer:commit()
-  loop.shield(self.settings.commit)
+  loop.shield(self.call, self.settings.commit)
   self.committed = true
 end
 
