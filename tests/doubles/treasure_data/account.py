@@ -7,8 +7,9 @@ import time
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from routing import Refusal
-from switches import Switches
+from http_double.routing import Refusal
+from http_double.switches import Switches
+from switches import SWITCHES
 
 MASTER_KEY = "1/" + "0123456789abcdef" * 2 + "01234567"
 WRITE_ONLY_KEY = "1/" + "fedcba9876543210" * 2 + "fedcba98"
@@ -59,7 +60,7 @@ class Account:
         self.reset()
 
     def reset(self):
-        self.switches = Switches()
+        self.switches = Switches(SWITCHES)
         self.databases = {}
         self.bulk_imports = {}
         self.jobs = {}

@@ -8,7 +8,7 @@ import msgpack
 
 import records
 from account import check_unused, find, timestamp_text
-from routing import Refusal, route
+from http_double.routing import Refusal, route
 
 MAX_BULK_IMPORTS = 2448
 COUNTERS = ("valid_records", "error_records", "valid_parts", "error_parts")

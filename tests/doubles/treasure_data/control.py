@@ -1,4 +1,4 @@
-"""Routes under /_control/, by which a test steers and inspects the double. Each is a POST with a JSON object."""
+"""The control routes that are Treasure Data's own."""
 
 import gzip
 import shutil
@@ -8,46 +8,14 @@ import msgpack
 
 import records
 import tables
-from faults import Fault
-from routing import Refusal, Request
+from http_double import control
+from http_double.routing import Refusal, Request
 
 
-class Control:
-    """Each public method is the route of the same name, and its arguments are the members of the JSON object."""
-
-    def __init__(self, account, traffic):
-        self._account, self._traffic = account, traffic
-
-    def reset(self):
-        self._traffic.reset()
-        self._account.reset()
-
-    def switches(self, **values):
-        for name, value in values.items():
-            self._account.switches.set(name, value)
-        return vars(self._account.switches)
-
-    def fault(self, **fields):
-        self._traffic.faults.append(Fault(**fields))
-
-    def clear_faults(self):
-        self._traffic.faults.clear()
-
-    def wait_until_held(self, count=1, seconds=30):
-        if not self._traffic.lock.wait_for(lambda: len(self._traffic.held) >= count, seconds):
-            raise Refusal(408, f"{len(self._traffic.held)} of {count} requests were held after {seconds} s")
-        return [{"method": entry["method"], "path": entry["path"]} for entry in self._traffic.held]
-
-    def release(self, drop=False):
-        return self._traffic.release(drop)
-
+class Control(control.Control):
     def settle(self):
         for bulk_import in self._account.bulk_imports.values():
             bulk_import.settle()
-
-    def requests(self, method=None, path=None):
-        selector = Fault(method=method, path=path, times="always")
-        return [seen for seen in self._traffic.requests if selector.strikes(Request(seen["method"], seen["path"], {}))]
 
     def state(self):
         account = self._account
@@ -64,7 +32,7 @@ class Control:
                 for name, bulk_import in account.bulk_imports.items()
             },
             "jobs": {job_id: job.status for job_id, job in account.jobs.items()},
-            "faults": [vars(fault) for fault in self._traffic.faults],
+            "faults": self.faults(),
         }
 
     def seed(self, database, table, rows=(), **parameters):

@@ -3,7 +3,7 @@
 import json
 import re
 
-from routing import Refusal
+from http_double.routing import Refusal
 
 RESERVED = ("time", "v")
 MAX_COLUMNS = 4096

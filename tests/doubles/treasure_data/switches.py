@@ -1,9 +1,5 @@
 """Settings of the double. Most stand for behaviour that Treasure Data does not document, so a client must cope with
-every choice. A tuple lists the choices, the default first; any other value is a default."""
-
-from types import SimpleNamespace
-
-from routing import Refusal
+every choice."""
 
 SWITCHES = {
     # Pace: how many polls still see the earlier state.
@@ -52,18 +48,3 @@ SWITCHES = {
     # Streaming imports: within what a unique id is remembered.
     "unique_id_scope": ("table", "account", "forgotten"),
 }
-
-
-class Switches(SimpleNamespace):
-    def __init__(self):
-        super().__init__(**{name: spec[0] if isinstance(spec, tuple) else spec for name, spec in SWITCHES.items()})
-
-    def set(self, name, value):
-        if name not in SWITCHES:
-            raise Refusal(400, f"no switch is called {name}")
-        spec = SWITCHES[name]
-        if value == {}:  # Lua has one spelling for the empty list and the empty map.
-            value = []
-        if not (value in spec if isinstance(spec, tuple) else type(value) is type(spec)):
-            raise Refusal(400, f"switch {name} takes a value like {spec!r}, not {value!r}")
-        setattr(self, name, value)

@@ -8,7 +8,7 @@ import msgpack
 import records
 import schemas
 from account import Database, Table, check_unused, iso_text
-from routing import Refusal, route
+from http_double.routing import Refusal, route
 
 
 def reference(database, table):

@@ -11,24 +11,22 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import parse_qsl
 
-import bulk_imports  # noqa: F401 (registers routes)
-import lua_literal
-import tables  # noqa: F401 (registers routes)
-from account import Account
-from control import Control
-from faults import Traffic
-from routing import Refusal, Request, find_route
+from . import lua_literal
+from .faults import Traffic
+from .routing import Refusal, Reply, Request
 
 BLOCK_BYTES = 1 << 20
 
 
 class Server(ThreadingHTTPServer):
+    """A service has `account`, `Control`, `FAULT_ACTIONS`, `answer(request, body)` and `error_reply(refusal)`."""
+
     request_queue_size = 128
 
-    def __init__(self, port, spool, tls):
+    def __init__(self, port, service, tls):
         super().__init__(("127.0.0.1", port), Handler)
-        self.account, self.traffic = Account(spool), Traffic()
-        self.control = Control(self.account, self.traffic)
+        self.service, self.traffic = service, Traffic()
+        self.control = service.Control(service.account, self.traffic, service.FAULT_ACTIONS)
         if tls:
             self.socket = tls.wrap_socket(self.socket, server_side=True, do_handshake_on_connect=False)
 
@@ -54,12 +52,6 @@ def parse_body(content_type, body):
     raise Refusal(415, f"Unsupported Content-Type: {content_type!r}")
 
 
-def encode(value):
-    if isinstance(value, bytes):
-        return "application/octet-stream", value
-    return "application/json; charset=utf-8", json.dumps(value, default=repr).encode()
-
-
 class Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
@@ -73,7 +65,7 @@ class Handler(BaseHTTPRequestHandler):
         request = Request(self.command, path, headers, dict(parse_qsl(query, keep_blank_values=True)))
         body = b""
         if request.method == "PUT":
-            with self.server.account.new_file() as file:
+            with self.server.service.account.new_file() as file:
                 size = self.copy_body(file)
             request.upload = Path(file.name)
         else:
@@ -85,11 +77,11 @@ class Handler(BaseHTTPRequestHandler):
             else:
                 reply = self.answer_api(request, body, size)
         if reply:
-            self.send(*reply)
+            self.send(reply, whole=not request.fault("cut_body"))
         else:
             self.close_connection = True
 
-    do_POST = do_PUT = do_DELETE = do_GET
+    do_POST = do_PUT = do_PATCH = do_DELETE = do_GET
 
     def copy_body(self, file):
         if "Transfer-Encoding" not in self.headers:
@@ -111,25 +103,27 @@ class Handler(BaseHTTPRequestHandler):
             left -= received
         return size
 
-    def send(self, status, content_type, body, headers=None):
-        self.send_response(status)
-        for name, value in {"Content-Type": content_type, "Content-Length": len(body), **(headers or {})}.items():
+    def send(self, reply, whole):
+        self.send_response_only(reply.status)
+        usual = {"Date": self.date_time_string(), "Content-Type": reply.content_type, "Content-Length": len(reply.body)}
+        for name, value in {**usual, **reply.headers}.items():
             if value is not None:
                 self.send_header(name, str(value))
         self.end_headers()
-        self.wfile.write(body)
+        self.wfile.write(reply.body if whole else reply.body[:len(reply.body) // 2])
+        self.close_connection |= not whole
 
     def answer_control(self, request, body):
         try:
             method = getattr(self.server.control, request.path.removeprefix("/_control/"))
             result = method(**json.loads(body or "{}"))
         except Refusal as refusal:
-            return refusal.status, "text/plain", str(refusal).encode()
+            return Reply(refusal.status, "text/plain", str(refusal).encode())
         except (AttributeError, TypeError, ValueError) as mistake:
-            return 400, "text/plain", repr(mistake).encode()
+            return Reply(400, "text/plain", repr(mistake).encode())
         if request.params.get("format") == "lua":
-            return 200, "text/x-lua", lua_literal.dumps(result).encode()
-        return 200, *encode(result)
+            return Reply(200, "text/x-lua", lua_literal.dumps(result).encode())
+        return Reply.of(result)
 
     def answer_api(self, request, body, size):
         """The reply, or None to cut the connection."""
@@ -144,7 +138,7 @@ class Handler(BaseHTTPRequestHandler):
                 real_reply = self.run_route(request, body)
             struck, reply = self.strike(request, after_effect=True)
             reply = reply if struck else real_reply
-        seen["status"] = reply and reply[0]
+        seen["status"] = reply and reply.status
         return reply
 
     def strike(self, request, after_effect):
@@ -157,30 +151,20 @@ class Handler(BaseHTTPRequestHandler):
             if fault.action in ("hold", "stall") and not self.server.traffic.hold(request, fault.seconds):
                 return True, None
             if fault.action == "reply":
-                page = "text/html", f"<html><body><h1>{fault.status}</h1></body></html>".encode()
-                content = page if fault.html else encode(Refusal(fault.status, "Scripted fault").body)
-                return True, (fault.status, *content, {"Retry-After": fault.retry_after, "Location": fault.location})
+                return True, self.scripted_reply(fault)
         return False, None
 
-    def run_route(self, request, body):
-        account = self.server.account
-        try:
-            route, segments = find_route(request)
-            account.authorize(request, route.right)
-            self.check_headers(request)
-            if body:
-                request.params.update(parse_body(request.headers.get("content-type", ""), body))
-            return 200, *encode(route.handler(account, request, *segments))
-        except Refusal as refusal:
-            return refusal.status, *encode(refusal.body)
+    def scripted_reply(self, fault):
+        if fault.html:
+            reply = Reply(fault.status, "text/html", f"<html><body><h1>{fault.status}</h1></body></html>".encode())
+        else:
+            extra = {"code": fault.code} if fault.code else {}
+            reply = self.server.service.error_reply(Refusal(fault.status, "Scripted fault", **extra))
+        reply.headers.update({"Retry-After": fault.retry_after, "Location": fault.location})
+        return reply
 
-    def check_headers(self, request):
-        headers = request.headers
-        if "content-encoding" in headers:
-            raise Refusal(415, "Content-Encoding is not allowed")
-        if "transfer-encoding" in headers and self.server.account.switches.chunked_bodies == "accept":
-            return  # As Treasure Data's Node client sends them, with a type guessed from the file name.
-        if request.method != "GET" and "content-length" not in headers:
-            raise Refusal(411, "Content-Length is required")
-        if request.method == "PUT" and headers.get("content-type") != "application/octet-stream":
-            raise Refusal(415, "An upload must be application/octet-stream")
+    def run_route(self, request, body):
+        try:
+            return Reply.of(self.server.service.answer(request, body))
+        except Refusal as refusal:
+            return self.server.service.error_reply(refusal)

@@ -1,5 +1,6 @@
 """The route table, and what a route receives, returns and raises."""
 
+import json
 import re
 from dataclasses import dataclass, field
 from typing import Callable
@@ -13,8 +14,24 @@ class Refusal(Exception):
 
     def __init__(self, status, message, **extra):
         super().__init__(message)
-        self.status = status
-        self.body = dict(error=message, message=message, text=message, severity="error", status_code=status, **extra)
+        self.status, self.extra = status, extra
+
+
+@dataclass
+class Reply:
+    status: int
+    content_type: str
+    body: bytes
+    headers: dict = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, value, status=200):
+        """Bytes as they are, and any other value as JSON."""
+        if isinstance(value, cls):
+            return value
+        if isinstance(value, bytes):
+            return cls(status, "application/octet-stream", value)
+        return cls(status, "application/json; charset=utf-8", json.dumps(value, default=repr).encode())
 
 
 @dataclass
@@ -53,8 +70,8 @@ class Route:
 
 
 def route(method, template, right=""):
-    """Registers `handler(account, request, *segments)`. It returns bytes, or a value to be sent as JSON."""
-    # The service takes a bare dot for the start of a format suffix, so a segment may hold one only as %2E.
+    """Registers `handler(account, request, *segments)`. It returns what `Reply.of` takes."""
+    # Treasure Data takes a bare dot for the start of a format suffix, so a segment may hold one only as %2E.
     pattern = re.compile(template.replace("*", r"((?:[A-Za-z0-9_~-]|%[0-9A-Fa-f]{2})+)"))
 
     def register(handler):

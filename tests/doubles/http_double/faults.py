@@ -2,18 +2,11 @@
 
 import re
 import threading
-from dataclasses import dataclass
+from dataclasses import InitVar, dataclass
 
-from routing import Refusal
+from .routing import Refusal
 
-# Faults that change what a perform or commit does need no path of their own.
-DEFAULT_PATHS = {
-    "refuse_records": "/bulk_import/perform/",
-    "lose_records": "/bulk_import/perform/",
-    "fail_perform": "/bulk_import/perform/",
-    "fail_commit": "/bulk_import/commit/",
-}
-ACTIONS = {"reply", "cut", "lose_reply", "stall", "hold", "repeat", *DEFAULT_PATHS}
+ACTIONS = {"reply", "cut", "lose_reply", "cut_body", "stall", "hold", "repeat"}
 
 
 @dataclass
@@ -25,6 +18,7 @@ class Fault:
     times: object = 1  # How many are struck, or "always".
     after_effect: bool = False
     status: int = 500
+    code: str = None  # The service's name for the error.
     retry_after: object = None
     location: str = None
     html: bool = False
@@ -32,11 +26,12 @@ class Fault:
     count: int = 1
     matched: int = 0
     struck: int = 0
+    own_actions: InitVar[dict] = {}  # The service's further actions, each with the path that it strikes by default.
 
-    def __post_init__(self):
-        if self.action not in ACTIONS:
-            raise Refusal(400, f"action must be one of {sorted(ACTIONS)}")
-        self.path = self.path or DEFAULT_PATHS.get(self.action, "")
+    def __post_init__(self, own_actions):
+        if self.action not in (actions := sorted({*ACTIONS, *own_actions})):
+            raise Refusal(400, f"action must be one of {actions}")
+        self.path = self.path or own_actions.get(self.action, "")
         if self.action == "lose_reply":
             self.action, self.after_effect = "cut", True
 

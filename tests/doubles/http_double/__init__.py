@@ -1,0 +1,1 @@
+"""What the doubles of HTTP services share: the server, routes, faults, switches and control routes."""
