@@ -27,6 +27,8 @@ http.OPTIONS = {
 ---@field headers? table<string, string|tdetl.Secret>
 ---@field body? string
 ---@field file? { fd: integer, size: integer } a body that is read from a file
+---@field reply_fd? integer a file that takes the body of a 2xx reply, in place of what it held
+---@field passing_statuses? table<integer, true> more that are worth another try
 ---@field retries integer
 ---@field retry_wait number the longest first pause; each later one may be twice as long
 ---@field connect_timeout number
@@ -113,6 +115,7 @@ local function send(request, url)
     connect_timeout = math.ceil(request.connect_timeout),
     stall_timeout = math.ceil(request.socket_timeout),
     reply_limit = REPLY_LIMIT,
+    reply_fd = request.reply_fd,
   })
   if not ok then return nil, status end
   local headers = {}
@@ -167,6 +170,7 @@ function http.request(request)
     if reply and reply.status < 300 then return reply end
     if request.took_effect and request.took_effect() then return nil end
     local passing = reply and (reply.status == 429 or reply.status >= 500) or failure and failure.state == "retry"
+    passing = passing or reply and (request.passing_statuses or {})[reply.status]
     if request.at_most_once then
       passing = passing and (reply and UNTOUCHED[reply.status] or failure and NOT_CONNECTED[failure.code])
     end

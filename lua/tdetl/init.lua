@@ -31,6 +31,7 @@ local tdetl = {
   postgres = require("tdetl.db.postgres").new,
   sqlite = require("tdetl.db.sqlite").new,
   treasure_data = require("tdetl.treasure_data").new,
+  salesforce = require("tdetl.salesforce").new,
   connection = require("tdetl.connections").get,
   file = require("tdetl.file").new,
   rows = require("tdetl.source.rows").new,

@@ -1,6 +1,8 @@
 #include "io/http.h"
 #include "bind/bind.h"
 #include "core/memory.h"
+#include "io/output.h"
+#include "io/signature.h"
 
 #include <stdlib.h>
 
@@ -46,6 +48,7 @@ static int send_request(lua_State *L) {
     request->connect_timeout = option_integer(L, 1, "connect_timeout", 0);
     request->stall_timeout = option_integer(L, 1, "stall_timeout", 0);
     request->reply_limit = (size_t)option_integer(L, 1, "reply_limit", 0);
+    request->reply_fd = (int)option_integer(L, 1, "reply_fd", -1);
     lua_getfield(L, 1, "headers");
     size_t count = lua_rawlen(L, -1);
     request->headers = memory_zeroed(count + 1, sizeof *request->headers);
@@ -64,7 +67,28 @@ static int parse_date(lua_State *L) {
     return seconds >= 0;
 }
 
+static int scratch_file(lua_State *L) {
+    failure why;
+    int fd = open_scratch_file(&why);
+    if (fd < 0) return push_failure(L, &why);
+    lua_pushinteger(L, fd);
+    return 1;
+}
+
+static int sign(lua_State *L) {
+    signature made;
+    failure why;
+    if (!sign_rs256(option_bytes(L, 1, "key"), option_bytes(L, 1, "message"), &made, &why))
+        return push_failure(L, &why);
+    lua_pushlstring(L, (const char *)made.bytes, made.size);
+    return 1;
+}
+
 void bind_http(lua_State *L) {
-    static const luaL_Reg functions[] = {{"http", send_request}, {"http_date", parse_date}, {NULL, NULL}};
+    static const luaL_Reg functions[] = {{"http", send_request},
+                                         {"http_date", parse_date},
+                                         {"scratch_file", scratch_file},
+                                         {"sign_rs256", sign},
+                                         {NULL, NULL}};
     luaL_setfuncs(L, functions, 0);
 }

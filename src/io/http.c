@@ -1,6 +1,7 @@
 #include "io/http.h"
 
 #include "core/memory.h"
+#include "io/output.h"
 
 #include <curl/curl.h>
 #include <pthread.h>
@@ -37,16 +38,27 @@ static void give_back(CURLM *handle) {
 typedef struct {
     http_request *request;
     http_reply *reply;
+    CURL *curl;
+    failure *why;
     off_t sent;
-    bool too_large;
+    bool refused; // the body could not be taken, and why says so
 } exchange;
+
+static bool take_body(exchange *x, slice bytes) {
+    const http_request *request = x->request;
+    curl_easy_getinfo(x->curl, CURLINFO_RESPONSE_CODE, &x->reply->status);
+    if (request->reply_fd >= 0 && x->reply->status / 100 == 2)
+        return write_all(request->reply_fd, bytes, "a temporary file in TMPDIR", x->why);
+    if (x->reply->body.size + bytes.size > request->reply_limit)
+        return fail(x->why, "the reply is larger than the limit of %zu bytes", request->reply_limit);
+    buffer_append(&x->reply->body, bytes.data, bytes.size);
+    return true;
+}
 
 static size_t on_body(char *data, size_t size, size_t count, void *context) {
     exchange *x = context;
-    x->too_large = x->reply->body.size + size * count > x->request->reply_limit;
-    if (x->too_large) return 0;
-    buffer_append(&x->reply->body, data, size * count);
-    return size * count;
+    x->refused = !take_body(x, (slice){data, size * count});
+    return x->refused ? 0 : size * count;
 }
 
 static size_t on_header(char *data, size_t size, size_t count, void *context) {
@@ -136,6 +148,9 @@ static bool is_passing(CURLcode code) {
 }
 
 bool http_send(http_request *request, http_reply *reply, failure *why) {
+    int file = request->reply_fd;
+    if (file >= 0 && (ftruncate(file, 0) != 0 || lseek(file, 0, SEEK_SET) != 0))
+        return fail_system(why, "cannot empty a temporary file in TMPDIR");
     CURLM *multi = take_handle();
     CURL *curl = curl_easy_init();
     struct curl_slist *headers = curl_slist_append(NULL, "Expect:");
@@ -144,7 +159,7 @@ bool http_send(http_request *request, http_reply *reply, failure *why) {
     if (!multi || !curl || !headers) memory_exhausted();
 
     char detail[CURL_ERROR_SIZE] = "";
-    exchange x = {.request = request, .reply = reply};
+    exchange x = {.request = request, .reply = reply, .curl = curl, .why = why};
     configure(curl, &x);
     curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
     curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, detail);
@@ -157,8 +172,7 @@ bool http_send(http_request *request, http_reply *reply, failure *why) {
     give_back(multi);
 
     if (code == CURLE_OK) return true;
-    if (x.too_large)
-        return fail(why, "the reply is larger than the limit of %zu bytes", request->reply_limit);
+    if (x.refused) return false;
     fail(why, "%s", *detail ? detail : curl_easy_strerror(code));
     why->code = code;
     if (is_passing(code)) memcpy(why->state, "retry", sizeof why->state);

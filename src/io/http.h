@@ -18,6 +18,7 @@ typedef struct {
     long connect_timeout;
     long stall_timeout; // seconds without a byte in either direction
     size_t reply_limit;
+    int reply_fd; // a 2xx body replaces this file's contents instead, and has no limit; -1 for none
     atomic_bool cancelled;
 } http_request;
 

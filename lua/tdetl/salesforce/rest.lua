@@ -1,0 +1,173 @@
+-- Reads a query through the REST API. A cursor dies with its token, so the query can be started again where it was:
+-- after the last Id, or, in another order, by passing over the rows that were read and checking that they are the same.
+local cjson = require "cjson"
+local errors = require "tdetl.errors"
+local http = require "tdetl.http"
+local json = require "tdetl.json"
+local lists = require "tdetl.lists"
+local literals = require "tdetl.salesforce.literals"
+local log = require "tdetl.log"
+local lpeg = require "lpeg"
+local native = require "tdetl.native"
+local pages = require "tdetl.salesforce.pages"
+local uv = require "luv"
+
+---@class tdetl.SalesforceRest: tdetl.SalesforcePager
+---@field api tdetl.SalesforceApi
+---@field read tdetl.SalesforceRead
+---@field soql tdetl.Soql
+---@field by_id boolean
+---@field rows integer handed on so far
+---@field expected? integer of the whole read
+---@field last_id? string
+---@field digest string of the rows so far, when they are not by Id
+---@field replay? { rows: integer, digest: string } how far a restarted query has caught up
+---@field next_path? string
+---@field done? boolean
+---@field stalls integer restarts since the last new row
+local Rest = {}
+Rest.__index = Rest
+
+-- Salesforce allows 16,384 bytes for the URL and the headers. The rest is for those, and for a restart's condition.
+local MOST_QUERY_BYTES = 15000
+local MOST_STALLS = 3
+
+local P, R, S = lpeg.P, lpeg.R, lpeg.S
+local json_string = '"' * ((1 - S '"\\') ^ 1 + "\\" * P(1)) ^ 0 * '"'
+local quote_numbers = lpeg.Cs((json_string + (R "09" + "-") * (R "09" + S ".eE+-") ^ 0 / '"%0"' + 1) ^ 0)
+
+---Numbers stay the text that Salesforce wrote, as they do in Bulk's CSV.
+local function decode(text)
+  local ok, value = pcall(cjson.decode, quote_numbers:match(text))
+  return ok and value or nil
+end
+
+---@param soql tdetl.Soql
+---@return boolean
+function Rest.fits(soql)
+  return #http.escape(soql:text()) <= MOST_QUERY_BYTES
+end
+
+---@param api tdetl.SalesforceApi
+---@param read tdetl.SalesforceRead
+---@return tdetl.SalesforceRest
+function Rest.new(api, read)
+  local soql = read.soql
+  local by_id = read.has_ordered_ids and not soql.order and not soql.offset
+  if by_id then
+    soql = soql:changed { order = "Id", list = lists.join(soql.list, { not lists.set(soql.list).Id and "Id" or nil }) }
+  end
+  return setmetatable({ api = api, read = read, soql = soql, by_id = by_id, rows = 0, stalls = 0, digest = "" }, Rest)
+end
+
+---@param self tdetl.SalesforceRest
+local function start_query(self)
+  local soql = self.soql
+  if self.by_id and self.last_id then
+    soql = soql:where("Id > " .. literals.of(self.last_id)):changed { limit = soql.limit and soql.limit - self.rows }
+  end
+  self.replay = not self.by_id and self.rows > 0 and { rows = 0, digest = "" } or nil
+  local body = self.api:call(self.read.operation, { params = { q = soql:text() } }, decode)
+  local expected = (self.by_id and self.rows or 0) + (math.tointeger(tonumber(body.totalSize)) or 0)
+  if self.expected and expected ~= self.expected then
+    log.warn("%s: Salesforce now counts %d records, not %d as at the start", self.read.label, expected, self.expected)
+  end
+  self.expected = expected
+  return body
+end
+
+---@param self tdetl.SalesforceRest
+local function next_reply(self)
+  if not self.next_path then return start_query(self) end
+  local body, refusal = self.api:call(self.next_path, { fine = { INVALID_QUERY_LOCATOR = true } }, decode)
+  if body then return body end
+  self.stalls = self.stalls + 1
+  if self.stalls > MOST_STALLS then error(refusal) end
+  log.info("%s: the cursor has expired; going on after record %d", self.read.label, self.rows)
+  return start_query(self)
+end
+
+---@param self tdetl.SalesforceRest
+local function path_of_next(self, url)
+  local origin = self.api.session.instance_url
+  local path = type(url) == "string" and (url:sub(1, #origin) == origin and url:sub(#origin + 1) or url) or ""
+  if not path:find "^/services/" then
+    errors.fail("Salesforce puts the next page at %s, which is not in the org; it is not followed", tostring(url))
+  end
+  return path
+end
+
+---A parent's fields are nested, and a missing parent is null.
+local function value_at(record, path)
+  local value = record
+  for _, key in ipairs(path) do
+    if type(value) == "table" then value = value[key] end
+  end
+  return value
+end
+
+---@param column tdetl.SalesforceColumn
+local function cell(record, column)
+  local value = record[column.expression]
+  if value == nil then value = value_at(record, column.path) end
+  if value == cjson.null then return '""' end
+  if value == nil then errors.fail("Salesforce sent a record without %s", column.name) end
+  return '"' .. (type(value) == "table" and json.encode(value) or tostring(value)):gsub('"', '""') .. '"'
+end
+
+---@param self tdetl.SalesforceRest
+local function refuse_changed_rows(self)
+  local err = errors.new(
+    errors.FAILED,
+    "%s: the cursor expired and the records have changed, so the read cannot go on; leave out the order if you can",
+    self.read.label
+  )
+  err.passing = true
+  error(err)
+end
+
+---Whether this line was handed on before the query was started again.
+---@param self tdetl.SalesforceRest
+local function is_repeated(self, line)
+  local replay = self.replay
+  if not replay then return false end
+  replay.rows, replay.digest = replay.rows + 1, native.sha256(replay.digest .. line)
+  if replay.rows == self.rows then
+    if replay.digest ~= self.digest then refuse_changed_rows(self) end
+    self.replay = nil
+  end
+  return true
+end
+
+local function overwrite(fd, text)
+  local emptied, cause = uv.fs_ftruncate(fd, 0)
+  local written, write_cause = uv.fs_write(fd, text, 0)
+  if emptied and written == #text then return end
+  errors.fail("cannot write to a temporary file in TMPDIR: %s", cause or write_cause or "it is full")
+end
+
+function Rest:fetch(fd)
+  if self.done then return nil end
+  local body, lines = next_reply(self), {}
+  for _, record in ipairs(body.records or {}) do
+    local cells = lists.map(self.read.columns, function(column)
+      return cell(record, column)
+    end)
+    local line = table.concat(cells, ",") .. "\n"
+    if not is_repeated(self, line) then
+      lines[#lines + 1], self.rows, self.last_id, self.stalls = line, self.rows + 1, record.Id, 0
+      if not self.by_id then self.digest = native.sha256(self.digest .. line) end
+    end
+  end
+  self.done = body.done == true
+  if self.done and self.replay then refuse_changed_rows(self) end
+  self.next_path = not self.done and path_of_next(self, body.nextRecordsUrl) or nil
+  overwrite(fd, table.concat(lines))
+  return { fd = fd, columns = self.read.columns, header = false }
+end
+
+function Rest:verify(rows)
+  pages.check_count(self.read.label, self.expected, rows)
+end
+
+return Rest
