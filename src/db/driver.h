@@ -35,12 +35,11 @@ typedef struct {
 typedef struct {
     db_field *fields;
     size_t field_count;
-    size_t most_rows; // per fetch or per INSERT
-    bool refetch;     // ODBC reading: a value cut in a block of rows may be fetched again
+    size_t most_rows, most_bytes; // per fetch or per INSERT
+    bool refetch;                 // ODBC reading: a value cut in a block of rows may be fetched again
 
     char *sql;             // writing: INSERT or COPY
     char *row_sql;         // ODBC writing: repeated after sql for each row; NULL uses parameter arrays
-    size_t most_bytes;     // ODBC writing: per INSERT
     size_t most_row_bytes; // ODBC writing: a longer row goes alone, its LOBs in pieces; 0 is no limit
 } db_plan;
 

@@ -7,6 +7,7 @@ local log = require "tdetl.log"
 local loop = require "tdetl.loop"
 local names = require "tdetl.names"
 local native = require "tdetl.native"
+local resources = require "tdetl.resources"
 local run = require "tdetl.run"
 local uv = require "luv"
 
@@ -29,6 +30,8 @@ local function define_recipe(parser)
   parser:argument("params", "Values for the recipe's tdetl.params."):args("*"):argname "<name=value>"
   parser:option("-e --eval", "Run this code, with tdetl in scope, in place of a file."):argname "<code>"
   define_environment(parser)
+  parser:option("--threads", "The most CPUs that a transfer uses; all by default."):argname "<count>"
+  parser:option("--memory", "The memory that a transfer keeps within; 64M by default."):argname "<size>"
   parser:flag("--wait", "Wait for another run of the same job to end, instead of exiting with 75.")
   parser
     :option("--full-refresh", "Replace this incremental transfer's target, and start its cursor again.")
@@ -158,6 +161,7 @@ local function dispatch(words)
   if arguments.log_format == "json" then log.use_json(run.id) end
   log.results_reserved = arguments.json or false
   run.configure(arguments.env)
+  resources.configure(arguments.threads, arguments.memory)
   return command.run(arguments, parser)
 end
 

@@ -21,6 +21,7 @@ function CopyReader.new(inner, entry)
   local function stop_in(database)
     local info = scratch.name(session.dialect, database, own)
     table.insert(self.stops, { info = info, create = session.dialect:create_as(info.sql, self.select, info.temporary) })
+    self.partitions = false
     self.select = Select.new { dialect = session.dialect, table = info }
   end
   if settings.source_staging then

@@ -98,6 +98,7 @@ function Database:exec(sql, ...)
     { kind = "execute", label = sql, writes = true, preview = skip, quiet = sessions.in_transaction(self) ~= nil }
   return gate.step(step, function()
     return sessions.with(self, function(session)
+      session.has_run_statements = true
       step.details = { rows_written = session:exec(statement.bind(sql, values, session.dialect)) }
       return step.details.rows_written
     end)
@@ -124,6 +125,9 @@ local function fetch(self, sql, values, most_rows)
         errors.usage("rows and value take one statement, but %s; use exec for the others", shape.problem)
       end
       bound.text = shape.text
+      session.has_run_statements = session.has_run_statements
+        or shape.problem ~= nil
+        or sql:lower():find "set_config" ~= nil
       if shape.problem then return session:rows(bound) end
       local columns = dialect.project and session:describe(bound)
       return session:rows(

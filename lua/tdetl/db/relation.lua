@@ -30,6 +30,7 @@ local LOCK = { choices = { "access" } }
 ---@field most_rows? integer
 local Table = {
   ledger = "database",
+  ignores_order = true,
   modes = { "append", "replace", "upsert" },
   features = lists.set { "replace_where", "backup", "new_columns" },
 }
@@ -235,6 +236,7 @@ function Query:selection()
   return self.sql, self.given
 end
 
+Table.can_be_sliced, Query.can_be_sliced = true, true
 Table.identity, Query.identity = identity, identity
 Table.lock, Query.lock = lock, lock
 Table.open_reader, Query.open_reader = open_reader, open_reader

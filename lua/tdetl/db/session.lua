@@ -20,6 +20,7 @@ local native = require "tdetl.native"
 ---@field broken? boolean
 ---@field stuck? boolean a thread still waits inside the driver
 ---@field busy? boolean
+---@field has_run_statements? boolean of the recipe's own
 ---@field holder? string the position of the step that it is busy with, whose own steps could wait for ever
 ---@field keywords? tdetl.Keywords of an ODBC connection
 ---@field default_schema? string

@@ -6,11 +6,12 @@ local lists = require "tdetl.lists"
 local log = require "tdetl.log"
 local loop = require "tdetl.loop"
 local native = require "tdetl.native"
+local resources = require "tdetl.resources"
 local statement = require "tdetl.sql.statement"
 
 local paging = {}
 
-local FIRST_PAGE_ROWS, PAGE_BYTES = 16, 6 << 20
+local FIRST_PAGE_ROWS = 16
 local NUMBERED = "tdetl_numbered_rows"
 
 -- A key must come back as the value that it is, and compare as it sorts. Floats, ENUM and SET do not.
@@ -72,7 +73,7 @@ local function read_pages(reader, stream, select, key)
       errors.data("a row's key (%s) cannot be read; read the table through a query", order)
     end
     page = select:where(Select.beyond(references, last, ">"))
-    rows = math.max(1, math.min(rows * 8, rows * PAGE_BYTES // fed.bytes))
+    rows = math.max(1, math.min(rows * 8, rows * resources.block_bytes(reader.readers) // fed.bytes))
   end
 end
 

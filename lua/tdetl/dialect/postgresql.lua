@@ -4,6 +4,7 @@ local generic = require "tdetl.dialect.generic"
 local lists = require "tdetl.lists"
 local native = require "tdetl.native"
 local run = require "tdetl.run"
+local slices = require "tdetl.source.slices"
 local statement = require "tdetl.sql.statement"
 
 ---@class tdetl.PostgresqlDialect: tdetl.Dialect
@@ -243,6 +244,47 @@ function postgresql:list_tables(session, schema, name)
   return lists.map(rows, function(row)
     return { schema = row[1], name = row[2], view = row[3], rows = row[4] > 0 and row[4] or nil }
   end)
+end
+
+local LARGE_TABLE = 32 << 20
+
+---The size of a table that can be read by ranges of pages, as it can from version 14 on.
+---@param session tdetl.Session
+---@param info tdetl.TableInfo
+---@return integer bytes, integer page_size
+local function paged_size(session, info)
+  local row = session:rows({
+    text = [[SELECT pg_relation_size(oid), current_setting('block_size')::int FROM pg_class WHERE oid =
+      to_regclass(?::text)
+      AND relkind = 'r' AND relpersistence <> 't' AND NOT relhassubclass AND
+        current_setting('server_version_num')::int >= 140000]],
+    values = { info.sql },
+  })[1] or { 0, 1 }
+  return row[1], row[2]
+end
+
+function postgresql:is_worth_slicing(session, info)
+  return paged_size(session, info) >= LARGE_TABLE
+end
+
+function postgresql:slice_table(session, info, readers)
+  local bytes, page_size = paged_size(session, info)
+  local pages, bounds = bytes // page_size, {}
+  local count = math.min(pages, readers * slices.PER_READER)
+  for index = 1, count - 1 do
+    bounds[index] = ("(%d,0)"):format(pages * index // count)
+  end
+  return bytes > 0 and slices.between("ctid", bounds, "CAST(? AS tid)") or nil
+end
+
+function postgresql:share_snapshot(sessions)
+  local snapshot
+  for _, session in ipairs(sessions) do
+    session:begin()
+    session:exec "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"
+    if snapshot then session:exec(self:with_literals { text = "SET TRANSACTION SNAPSHOT ?", values = { snapshot } }) end
+    snapshot = snapshot or session:value "SELECT pg_export_snapshot()"
+  end
 end
 
 function postgresql:indexes(session, info)

@@ -16,6 +16,7 @@ local teradata = generic:extend(lists.merge(require "tdetl.dialect.teradata_writ
   driver_names = { "teradata", "tdata" },
   syntax = {},
   limit_style = "top",
+  slices_scan = true,
   names_derived_columns = true,
   in_nothing = "IN (SELECT NULL FROM (SELECT 1 AS one) tdetl_one WHERE 1 = 0)",
   not_in_nothing = "NOT IN (SELECT NULL FROM (SELECT 1 AS one) tdetl_one WHERE 1 = 0)",
@@ -164,6 +165,20 @@ function teradata:indexes(session, info)
   return self:group_indexes(lists.map(rows, function(row)
     return { row[1], row[2] == "Y" and 1 or 0, row[1] == 1 and 1 or 0, row[3] }
   end))
+end
+
+function teradata:slice_by_hash(columns, count)
+  local bucket, conditions = ("COALESCE(HASHBUCKET(HASHROW(%s)), 0)"):format(self:quote_all(columns)), {}
+  for index = 1, count do
+    -- Releases differ in how they spell the remainder, but not division.
+    conditions[index] = { text = ("%s - %s / %d * %d = %d"):format(bucket, bucket, count, count, index - 1) }
+  end
+  return conditions
+end
+
+function teradata:slice_table(session, info, readers)
+  local placed_by = self:indexes(session, info)[1]
+  return placed_by and self:slice_by_hash(placed_by.columns, readers)
 end
 
 local HINTS = {

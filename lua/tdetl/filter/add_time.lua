@@ -145,7 +145,7 @@ function add_time.new(given)
     )
     table.insert(plan.columns, added)
   end
-  return { where = errors.where(), plan = plan_filter }
+  return { where = errors.where(), plan = plan_filter, needs_order = values and values.span ~= nil }
 end
 
 return add_time

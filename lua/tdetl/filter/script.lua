@@ -60,13 +60,20 @@ local function visit(plan, cursor, where, run_rows)
   end)
 end
 
+---A function may keep a running total or the like, so it gets the rows in the order of one reader.
+---@param plan_filter fun(plan: tdetl.Plan)
+---@return tdetl.Filter
+local function in_order(plan_filter)
+  return lists.merge(common.new(plan_filter), { needs_order = true })
+end
+
 ---Keeps the rows for which `test` returns a true value.
 ---@param test fun(row: tdetl.Row): any
 ---@return tdetl.Filter
 function script.where(test)
   options.check_value(test, { "function" }, "the argument of tdetl.filters.where")
   local where = errors.where()
-  return common.new(function(plan)
+  return in_order(function(plan)
     local cursor = native.cursor {
       columns = plan.columns,
       indexes = index_by_name(lists.join(plan.columns), ""),
@@ -133,7 +140,7 @@ end
 function script.map(change, declarations)
   options.check_value(change, { "function" }, "the first argument of tdetl.filters.map")
   local declared, where = columns.parse(declarations or {}, "map"), errors.where()
-  return common.new(function(plan)
+  return in_order(function(plan)
     local list, retyped = plan_columns(plan, declared)
     local cursor = native.cursor {
       columns = list,

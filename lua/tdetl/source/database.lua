@@ -4,13 +4,17 @@ local errors = require "tdetl.errors"
 local lists = require "tdetl.lists"
 local names = require "tdetl.names"
 local native = require "tdetl.native"
+local partitions = require "tdetl.source.partitions"
+local resources = require "tdetl.resources"
 local sessions = require "tdetl.db.sessions"
+local slices = require "tdetl.source.slices"
 local statement = require "tdetl.sql.statement"
 
 ---@class tdetl.DatabaseReader: tdetl.Reader
 ---@field session tdetl.Session
 ---@field select tdetl.Select
 ---@field job tdetl.Job
+---@field partitions? tdetl.Partitions|false
 local DatabaseReader = {}
 DatabaseReader.__index = DatabaseReader
 
@@ -43,6 +47,8 @@ function DatabaseReader.open(relation, job)
     self.columns = session.dialect:describe(session, select)
     if #self.columns == 0 then errors.usage("the query gives no columns") end
     select.names = names.distinct(self.columns)
+    self.partitions = partitions.choose(self)
+    self.readers = self.partitions and self.partitions.count or 1
     self.estimate = select.limit or (select.table and #select.conditions == 0 and select.table.rows or nil)
   end)
   return self
@@ -50,12 +56,23 @@ end
 
 ---@param count integer
 function DatabaseReader:limit(count)
+  self.partitions = false
   self.select = self.select:with { limit = math.min(count, self.select.limit or count) }
 end
 
 function DatabaseReader:explain(show)
   local sql = self.select:sql()
   show(sql.text, sql.values)
+  if not self.partitions then return end
+  local planned = slices.plan(self, self.partitions.column, self.partitions.count)
+  show(
+    ("-- in %d slices on %d connections; the last is %s"):format(
+      #planned,
+      math.min(#planned, self.readers),
+      planned[#planned].text
+    ),
+    planned[#planned].values
+  )
 end
 
 function DatabaseReader:definition()
@@ -109,6 +126,9 @@ function DatabaseReader:narrow(window)
     range = range and statement.join(range, " AND ", limit) or limit
   end
   if not range then return end
+  if self.partitions and self.partitions.unasked then
+    self.partitions, self.readers = nil, 1 -- each slice would search the cursor's index again
+  end
   local definition = self:definition() or { columns = {} }
   for _, column in ipairs(window.columns) do
     if not (names.find(definition.columns, column.name) or {}).not_null then
@@ -122,6 +142,7 @@ end
 ---@return boolean
 function DatabaseReader:lacks_snapshot()
   local select = self.select
+  if self.partitions and not self.session.dialect.share_snapshot then return true end
   return (select.lock ~= nil or (select.shape ~= nil and select.shape.locking ~= ""))
     and not self.session.dialect.always_has_snapshot
 end
@@ -136,12 +157,31 @@ function DatabaseReader:feed(stream, select, columns, remember)
   local session, dialect = self.session, self.session.dialect
   columns = columns or self.columns
   return session:with_statement(dialect:for_transfer(select, columns), true, function()
-    session.handle:plan { columns = columns, most_rows = self.job.fetch_rows, refetch = dialect.refetch }
+    session.handle:plan {
+      columns = columns,
+      most_rows = self.job.fetch_rows,
+      most_bytes = resources.block_bytes(self.readers),
+      refetch = dialect.refetch,
+    }
     return stream:feed(session.handle, { most_rows = select.limit, remember = remember }, session)
   end)
 end
 
+---A reader of the rows that meet a condition, on another connection.
+---@param session tdetl.Session
+---@param condition tdetl.Sql
+---@return tdetl.DatabaseReader
+function DatabaseReader:slice(session, condition)
+  return setmetatable({ session = session, select = self.select:where(condition) }, { __index = self })
+end
+
 function DatabaseReader:read(stream)
+  if self.partitions then return partitions.read(self, stream) end
+  self:read_whole(stream)
+end
+
+---@param stream tdetl.Stream
+function DatabaseReader:read_whole(stream)
   local dialect = self.session.dialect
   if dialect.read then return dialect:read(self, stream) end
   self:feed(stream, self.select)

@@ -12,12 +12,15 @@ local attempt = {}
 ---@field label string
 ---@field declared_at? string
 ---@field identity? fun(self): string
+---@field can_be_sliced? boolean
 ---@field selection? fun(self): string, any[]
 ---@field open_reader fun(self, job: tdetl.Job): tdetl.Reader
 
 ---@class tdetl.Reader
 ---@field columns tdetl.Column[]
 ---@field spare_slots? integer
+---@field readers? integer how many threads feed the stream
+---@field stuck? boolean one of them will not come back
 ---@field estimate? integer of the rows
 ---@field session? tdetl.Session
 ---@field prepare? fun(self) makes what it needs, before the sink starts
@@ -34,6 +37,7 @@ local attempt = {}
 ---@field label string
 ---@field identity? fun(self): string
 ---@field ledger? string the module under tdetl.ledger that keeps its checkpoints
+---@field ignores_order? boolean
 ---@field adds_files? boolean each run writes a file of its own
 ---@field modes string[] the first is the default
 ---@field open_writer fun(self, job: tdetl.Job, plan: tdetl.Plan, reader: tdetl.Reader): tdetl.Writer changes nothing
@@ -44,7 +48,7 @@ local attempt = {}
 ---@field stage? tdetl.native.Stage the one that counts what is written
 ---@field session? tdetl.Session the one that the stage writes through
 ---@field batch_bytes? integer
----@field batches? integer
+---@field footprint? number how many times its size a batch takes on its way
 ---@field open fun(self, plan: tdetl.Plan) starts writing, and adds its stages
 ---@field helpers? fun(self, stream: tdetl.Stream): function[] run beside the stream
 ---@field flush? fun(self) is called after the last row
@@ -58,6 +62,7 @@ local attempt = {}
 
 ---@class tdetl.Filter
 ---@field where? string
+---@field needs_order? boolean its result may depend on the order of the rows
 ---@field plan fun(self, plan: tdetl.Plan)
 
 ---Describes the source and plans the stages. Nothing is written yet.

@@ -4,6 +4,7 @@ local errors = require "tdetl.errors"
 local incremental = require "tdetl.incremental"
 local lists = require "tdetl.lists"
 local options = require "tdetl.options"
+local partitions = require "tdetl.source.partitions"
 local run = require "tdetl.run"
 
 ---@class tdetl.TransferOptions
@@ -18,6 +19,7 @@ local run = require "tdetl.run"
 ---@field new_columns? "error"|"add"
 ---@field incremental? tdetl.IncrementalOptions|true
 ---@field once? any a label: a transfer that has committed under it is skipped
+---@field partitions? integer|{ column?: string, count?: integer } how many connections read at once
 ---@field allow_empty? boolean lets no rows replace a filled target
 ---@field name? string the label in logs
 ---@field fetch_rows? integer the most rows in one fetch; 10000 by default
@@ -29,6 +31,7 @@ local run = require "tdetl.run"
 ---@field cleanup tdetl.Cleanup
 ---@field incremental? table
 ---@field once? string
+---@field partitions? tdetl.Partitions
 ---@field checkpoint? tdetl.Checkpoint
 ---@field refreshing? boolean --full-refresh names it
 ---@field rejected tdetl.Rejects
@@ -42,6 +45,7 @@ local check = options.define("tdetl.transfer", {
   key = { "names" },
   filters = { "list", default = {} },
   rejects = { "table" },
+  partitions = { "integer|table" },
   incremental = { "table|boolean" },
   once = { "string|integer|table" },
   replace_where = { "string|list" },
@@ -97,6 +101,10 @@ local function make_job(given)
   if job.replace_where and job.mode ~= "replace" then errors.usage('replace_where needs mode = "replace"') end
   job.name, job.replace_where, job.rejected =
     job.name or job.from.label, lists.of(job.replace_where), Rejects.new(job.rejects)
+  if job.partitions and not job.from.can_be_sliced then
+    errors.usage("partitions is for database tables and queries")
+  end
+  job.partitions = job.partitions and partitions.settings(job.partitions)
   check_checkpoint(job)
   return job
 end

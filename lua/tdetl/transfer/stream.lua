@@ -4,12 +4,13 @@ local errors = require "tdetl.errors"
 local lists = require "tdetl.lists"
 local loop = require "tdetl.loop"
 local native = require "tdetl.native"
+local resources = require "tdetl.resources"
 local sessions = require "tdetl.db.sessions"
 
 -- Small enough to stay in a core's cache from stage to stage, and large enough to compress well.
 local BATCH_BYTES = 512 << 10
--- One reader cannot keep more than this busy.
-local MOST_WORKERS = 6
+-- A batch is also held encoded, and compressed.
+local FOOTPRINT = 3
 
 ---@class tdetl.Stream
 ---@field job tdetl.Job
@@ -78,19 +79,16 @@ end
 ---@param writer tdetl.Writer|{}
 ---@return tdetl.native.Counts
 function Stream.run(job, plan, reader, writer)
-  local workers = math.min(native.cpu_count(), MOST_WORKERS) + 1 -- one may be waiting on a write
-  local pipeline, failure = native.pipeline {
-    stages = plan.stages,
-    slots = plan.slots,
-    workers = workers,
-    batches = writer.batches or 2 * workers + 2,
-    batch_bytes = writer.batch_bytes or BATCH_BYTES,
-  }
+  local sizes =
+    resources.pipeline(reader.readers or 1, writer.batch_bytes or BATCH_BYTES, writer.footprint or FOOTPRINT)
+  local pipeline, failure = native.pipeline(lists.merge(sizes, { stages = plan.stages, slots = plan.slots }))
   if failure then errors.fail(failure.message) end
   local self = setmetatable({ job = job, pipeline = pipeline, writer = writer, finished = false }, Stream)
   local cleanup <close> = loop.cleanup()
   cleanup:add(function()
-    job.stuck = not loop.stop(self.pipeline:stop(), writer.session) or (reader.session and reader.session.stuck)
+    job.stuck = not loop.stop(self.pipeline:stop(), writer.session)
+      or reader.stuck
+      or (reader.session and reader.session.stuck)
     if not job.stuck then self.pipeline:close() end
   end)
   local progress <close> = Progress.start(job.name, reader.estimate)

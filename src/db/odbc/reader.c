@@ -6,7 +6,6 @@
 #include "db/odbc/odbc.h"
 
 enum {
-    BLOCK_BYTES = 6 << 20,
     FIRST_BLOCK_ROWS = 16, // until the size of a row is known
     FIRST_WIDTH = 128,
     WIDEST = 256 << 10,
@@ -69,20 +68,21 @@ static bool widen_columns(odbc_reader *r) {
 }
 
 // The driver holds a copy of the block as well, long values and all, so those count too.
-static size_t next_block_rows(const odbc_reader *r, size_t most_rows) {
+static size_t next_block_rows(const odbc_reader *r, const db_plan *plan) {
+    size_t most_rows = plan->most_rows;
     if (r->bound < r->arrays.count) return 1;
     size_t row_size = 1;
     for (size_t i = 0; i < r->bound; i++) row_size += r->arrays.items[i].width + sizeof(SQLLEN);
     if (r->refetch && r->fetched) row_size = MAX(row_size, r->block_bytes / r->fetched);
     if (r->refetch) most_rows = MIN(most_rows, r->fetched ? r->fetched * 8 : FIRST_BLOCK_ROWS);
-    return MAX(1, MIN(most_rows, BLOCK_BYTES / row_size));
+    return MAX(1, MIN(most_rows, plan->most_bytes / row_size));
 }
 
 static bool bind_block(odbc_connection *odbc, failure *why) {
     odbc_reader *r = &odbc->reader;
     SQLHSTMT statement = odbc->statement;
     bool widened = widen_columns(r);
-    size_t rows = next_block_rows(r, odbc->base.plan.most_rows);
+    size_t rows = next_block_rows(r, &odbc->base.plan);
     if (!widened && rows == r->block_rows) return true;
     r->block_rows = rows;
     if (!odbc_set_number(odbc, SQL_ATTR_ROW_ARRAY_SIZE, rows, why) ||

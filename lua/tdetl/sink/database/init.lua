@@ -40,7 +40,7 @@ local statement = require "tdetl.sql.statement"
 ---@field method "insert"|"upsert"|"merge"
 ---@field deleted? integer
 ---@field before_commit { run: fun(session: tdetl.Session), explain?: tdetl.Sql[] }[] in the transaction
-local Writer = { batch_bytes = 2 << 20, batches = 6 } -- each batch costs two round trips
+local Writer = { batch_bytes = 2 << 20, footprint = 1.5 } -- each batch costs two round trips
 Writer.__index = Writer
 
 ---@param self tdetl.DatabaseWriter
