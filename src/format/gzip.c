@@ -34,11 +34,11 @@ static bool deflate_with_zlib(payload *piece, int level) {
 static bool deflate_fastest(payload *piece) {
     struct {
         struct isal_zstream stream;
-        uint8_t tables[ISAL_DEF_LVL2_DEFAULT];
+        uint8_t tables[ISAL_DEF_LVL1_DEFAULT];
     } *state = memory_resize(NULL, 1, sizeof *state);
     struct isal_zstream *stream = &state->stream;
     isal_deflate_init(stream);
-    stream->level = 2;
+    stream->level = 1;
     stream->level_buf = state->tables;
     stream->level_buf_size = sizeof state->tables;
     stream->flush = SYNC_FLUSH;
