@@ -149,7 +149,7 @@ local function check(next_line, cases, label)
       local wanted = case[row + 1] and case[row + 1][2] or "null"
       local found = line:match((',"c%d":(.-),"c%%d+":'):format(index))
       if found ~= wanted then
-        error(("%s: %s, row %d: %.200s (%d bytes), not %.200s"):format(label, case[1], row, found, #found, wanted))
+        error(("%s: %s, row %d: %.99s (%d bytes), not %.99s"):format(label, case[1], row, found, #found, wanted))
       end
     end
   end

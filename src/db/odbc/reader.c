@@ -142,8 +142,10 @@ static void store_timestamp(batch *b, const field *f, size_t row, const char *da
                      t.year, t.month, t.day);
         return;
     }
-    int64_t seconds = days * SECONDS_PER_DAY + (t.hour * 3600 + t.minute * 60 + t.second);
-    column_set(&b->columns[f->slot], row, (cell){.moment = {seconds, t.fraction, 0}});
+    int second = MIN(t.second, 59); // a leap second counts as part of the fraction
+    int64_t seconds = days * SECONDS_PER_DAY + (t.hour * 3600 + t.minute * 60 + second);
+    uint32_t nanos = t.fraction + (uint32_t)(t.second - second) * NANOS_PER_SECOND;
+    column_set(&b->columns[f->slot], row, (cell){.moment = {seconds, nanos, 0}});
 }
 
 static inline void store(batch *b, const db_field *f, SQLSMALLINT c_type, size_t row, slice raw) {
