@@ -41,6 +41,7 @@ function native.open_source(settings) end
 ---  columns     each { name, use = "read"|"ignored"|"unnamed", kind, scale, slot, raw_slot, guessed }
 ---  checks      stages to run on each batch
 ---  quotes_all  "" may be a missing number
+---  vartext     quotes mean nothing
 ---  keep        hold what is read, so that `start` can be called again
 ---@class tdetl.native.FileSource
 ---@field start fun(self, settings: table)

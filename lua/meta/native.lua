@@ -147,6 +147,7 @@ function native.from_base64(text) end
 ---@field connect fun(self, settings: tdetl.native.ConnectSettings): tdetl.native.Task gives product and quote mark
 ---@field exec fun(self, sql: tdetl.Sql): tdetl.native.Task gives the rows changed
 ---@field open fun(self, sql: tdetl.Sql, execute: boolean): tdetl.native.Task gives the columns
+---@field next_result fun(self): tdetl.native.Task gives the columns of a stepwise statement's next result, if any
 ---@field plan fun(self, plan: tdetl.native.ReadPlan)
 ---@field fetch fun(self, typed?: boolean): tdetl.native.Task gives some rows, and none at the end
 ---@field finish fun(self): tdetl.native.Task

@@ -21,6 +21,7 @@ void bind_filters(lua_State *L);
 void bind_writers(lua_State *L);
 void bind_file_sources(lua_State *L);
 void bind_loading(lua_State *L);
+void bind_vartext(lua_State *L);
 void bind_state(lua_State *L);
 void bind_pipeline(lua_State *L);
 void bind_batches(lua_State *L);

@@ -10,7 +10,7 @@ typedef struct {
     db_settings settings;
     db_statement statement;
     batch batch; // the statement's values, or the rows that were fetched
-    bool execute, typed;
+    bool execute, typed, found;
     db_transaction_step step;
     int64_t changed;
 } call;
@@ -28,7 +28,8 @@ static call *new_call(lua_State *L, const task_kind *what) {
 
 static call *new_statement_call(lua_State *L, const task_kind *what) {
     call *c = new_call(L, what);
-    c->statement = (db_statement){option_string(L, 2, "text", ""), &c->batch, option_flag(L, 2, "catalog")};
+    c->statement = (db_statement){option_string(L, 2, "text", ""), &c->batch, option_flag(L, 2, "catalog"),
+                                  option_flag(L, 2, "stepwise")};
     lua_getfield(L, 2, "values");
     read_value_list(L, lua_gettop(L), &c->batch);
     lua_pop(L, 1);
@@ -83,7 +84,9 @@ static bool work_open(void *state, failure *why) {
 
 static int push_columns(lua_State *L, void *state) {
     const db_connection *db = ((call *)state)->db;
-    lua_createtable(L, (int)db->column_count, 0);
+    lua_createtable(L, (int)db->column_count, 2);
+    set_integer(L, "activity", db->activity);
+    set_integer(L, "warning", db->warning);
     for (size_t i = 0; i < db->column_count; i++) {
         const db_column *described = &db->columns[i];
         lua_newtable(L);
@@ -103,6 +106,23 @@ static int connection_open(lua_State *L) {
     static const task_kind what = {sizeof(call), work_open, .results = push_columns, .release = release_call};
     bool execute = lua_toboolean(L, 3);
     new_statement_call(L, &what)->execute = execute;
+    return task_start(L);
+}
+
+static bool work_next_result(void *state, failure *why) {
+    call *c = state;
+    db_forget_result(c->db);
+    db_enter(c->db);
+    return db_leave(c->db, !c->db->driver->next_result || c->db->driver->next_result(c->db, &c->found, why));
+}
+
+static int push_next_result(lua_State *L, void *state) {
+    return ((call *)state)->found ? push_columns(L, state) : 0;
+}
+
+static int connection_next_result(lua_State *L) {
+    static const task_kind what = {sizeof(call), work_next_result, .results = push_next_result};
+    new_call(L, &what);
     return task_start(L);
 }
 
@@ -270,11 +290,19 @@ static int odbc_entries(lua_State *L) {
 }
 
 void bind_database(lua_State *L) {
-    static const luaL_Reg methods[] = {
-        {"connect", connection_connect},   {"exec", connection_exec},     {"open", connection_open},
-        {"plan", connection_plan},         {"fetch", connection_fetch},   {"finish", connection_finish},
-        {"transact", connection_transact}, {"cancel", connection_cancel}, {"close", connection_close},
-        {"waiting", connection_waiting},   {"__gc", connection_collect},  {NULL, NULL}};
+    static const luaL_Reg methods[] = {{"connect", connection_connect},
+                                       {"exec", connection_exec},
+                                       {"open", connection_open},
+                                       {"plan", connection_plan},
+                                       {"fetch", connection_fetch},
+                                       {"finish", connection_finish},
+                                       {"transact", connection_transact},
+                                       {"cancel", connection_cancel},
+                                       {"close", connection_close},
+                                       {"waiting", connection_waiting},
+                                       {"next_result", connection_next_result},
+                                       {"__gc", connection_collect},
+                                       {NULL, NULL}};
     static const luaL_Reg functions[] = {
         {"connection", new_connection}, {"odbc_entries", odbc_entries}, {NULL, NULL}};
     define_class(L, DATABASE_CLASS, methods);

@@ -109,7 +109,8 @@ static int start(lua_State *L) {
                                 .zoned_format = option_flag(L, 2, "zoned_format")};
     file->skip_blank_rows = strcmp(option_string(L, 2, "blank_rows", "keep"), "skip") == 0;
     file_layout layout = {*option_string(L, 2, "separator", ","), option_integer(L, 2, "skip", 0),
-                          file->records.format == FORMAT_CSV && option_flag(L, 2, "header")};
+                          file->records.format == FORMAT_CSV && option_flag(L, 2, "header"),
+                          option_flag(L, 2, "vartext")};
     record_reader_start(&file->records, layout, option_flag(L, 2, "keep"));
     return 0;
 }

@@ -11,6 +11,7 @@ static int open_native(lua_State *L) {
     bind_writers(L);
     bind_file_sources(L);
     bind_loading(L);
+    bind_vartext(L);
     bind_state(L);
     bind_pipeline(L);
     bind_batches(L);

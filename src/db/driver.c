@@ -37,14 +37,19 @@ db_column *db_set_column_count(db_connection *db, size_t count) {
     return db->columns;
 }
 
-void db_finish(db_connection *db) {
-    db->driver->finish(db);
+void db_forget_result(db_connection *db) {
+    db->activity = db->warning = 0;
     db_set_column_count(db, 0);
     for (size_t i = 0; i < db->plan.field_count; i++) free(db->plan.fields[i].field.name);
     free(db->plan.fields);
     free(db->plan.sql);
     free(db->plan.row_sql);
     db->plan = (db_plan){0};
+}
+
+void db_finish(db_connection *db) {
+    db->driver->finish(db);
+    db_forget_result(db);
 }
 
 void db_free(db_connection *db) {

@@ -55,7 +55,8 @@ typedef struct {
 typedef struct {
     const char *sql;
     const batch *values; // one row, with a column for each marker
-    bool catalog; // ODBC: sql is "tables", "columns", "keys" or "types", and the values a schema and a table
+    bool catalog;  // ODBC: sql is "tables", "columns", "keys" or "types", and the values a schema and a table
+    bool stepwise; // open stops at the first result, and next_result goes on
 } db_statement;
 
 typedef enum { DB_BEGIN, DB_COMMIT, DB_ROLLBACK } db_transaction_step;
@@ -76,6 +77,8 @@ typedef struct {
     bool (*exec)(db_connection *, const db_statement *, int64_t *changed, failure *);
     // Fills `columns`. With `execute`, the rows can then be read once a plan is set.
     bool (*open)(db_connection *, const db_statement *, bool execute, failure *);
+    // Optional. Moves a stepwise statement to its next result, as open did to the first, or clears *found.
+    bool (*next_result)(db_connection *, bool *found, failure *);
     // Appends to columns that already have their types. No rows means the end.
     bool (*read)(db_connection *, batch *, size_t budget, failure *);
     // *stored is how many rows the database says it took. After a failure, any of them may be there.
@@ -95,6 +98,8 @@ struct db_connection {
     char quote[8];    // ODBC: what goes around a name
     db_column *columns;
     size_t column_count;
+    int64_t activity; // the rows that the open result changed or holds; negative when unknown
+    long warning;     // ODBC: the database's number for a warning about that result
     db_plan plan;
     _Atomic double busy_since; // 0 outside a driver call
 };
@@ -105,6 +110,7 @@ db_connection *db_new(const db_driver *driver);
 void db_free(db_connection *db);
 // Ends the current statement and forgets its columns and plan.
 void db_finish(db_connection *db);
+void db_forget_result(db_connection *db);
 db_column *db_set_column_count(db_connection *db, size_t count);
 
 // Bracket every call that may wait for the server, so that a stall can be seen from outside.

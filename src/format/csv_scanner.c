@@ -45,6 +45,16 @@ static void undouble_quotes(record *r) {
     }
 }
 
+// `at` is just after the last value. Returns what a scanner does.
+static inline size_t end_record(record *r, slice data, const char *at, bool last) {
+    const char *end = data.data + data.size;
+    if (!last && (at == end || (*at == '\r' && at + 1 == end))) return 0;
+    r->text = (slice){data.data, (size_t)(at - data.data)};
+    r->empty_line = skip_blanks(data.data, at) == at;
+    if (at == end) return data.size;
+    return r->text.size + (*at == '\r' && at + 1 < end && at[1] == '\n' ? 2 : 1);
+}
+
 size_t csv_scan(record *r, slice data, bool last, char separator) {
     const char *at = data.data, *end = at + data.size;
     bool doubled = false;
@@ -68,10 +78,20 @@ size_t csv_scan(record *r, slice data, bool last, char separator) {
         }
         if (at == end || *at != separator) break;
     }
-    if (!last && (at == end || (*at == '\r' && at + 1 == end))) return 0;
-    r->text = (slice){data.data, (size_t)(at - data.data)};
-    r->empty_line = skip_blanks(data.data, at) == at;
-    if (doubled) undouble_quotes(r);
-    if (at == end) return data.size;
-    return r->text.size + (*at == '\r' && at + 1 < end && at[1] == '\n' ? 2 : 1);
+    size_t size = end_record(r, data, at, last);
+    if (size && doubled) undouble_quotes(r);
+    return size;
+}
+
+size_t vartext_scan(record *r, slice data, bool last, char separator) {
+    const char *end = data.data + data.size;
+    for (const char *start = data.data;;) {
+        token *value = record_add(r);
+        if (!value) return 0;
+        const char *at = end_of_bare(start, end, separator);
+        value->type = at == start ? TOKEN_NULL : TOKEN_BARE;
+        value->text = (slice){start, (size_t)(at - start)};
+        if (at == end || *at != separator) return end_record(r, data, at, last);
+        start = at + 1;
+    }
 }

@@ -37,7 +37,7 @@ typedef struct {
 // A scanner reads the record at the start of `data`, which is not empty, and returns its size. It returns 0
 // when it needs more data, and after a fatal fault. `last` says that there is no more.
 typedef size_t record_scanner(record *r, slice data, bool last, char separator);
-record_scanner csv_scan, jsonl_scan, msgpack_scan;
+record_scanner csv_scan, vartext_scan, jsonl_scan, msgpack_scan;
 
 void record_start(record *r);
 void record_free(record *r);

@@ -87,5 +87,5 @@ bool record_reader_next(record_reader *reader, bool *found, failure *why) {
         if (!scan(reader, scan_title, found, why)) return false;
     if (reader->layout.header && !scan(reader, scanners[reader->format], found, why)) return false;
     reader->layout.header = false;
-    return scan(reader, scanners[reader->format], found, why);
+    return scan(reader, reader->layout.vartext ? vartext_scan : scanners[reader->format], found, why);
 }

@@ -9,6 +9,7 @@ typedef struct {
     char separator;
     int64_t skip; // lines to pass over at the start
     bool header;  // the record after those is passed over too
+    bool vartext; // CSV in which quotes mean nothing
 } file_layout;
 
 typedef struct {

@@ -85,6 +85,12 @@ cli.commands = {
     run = from_module "tdetl.cli.state",
   },
   {
+    name = "bteq",
+    summary = "Run the BTEQ script on standard input, or check one.",
+    passes_on = true,
+    run = from_module "tdetl.cli.bteq",
+  },
+  {
     name = "doctor",
     summary = "List ODBC drivers, try your connections, and say how to mend them.",
     define = define_environment,
@@ -169,7 +175,8 @@ end
 ---@return integer exit_code
 function cli.main(words)
   loop.watch_signals()
-  local ok, result = pcall(dispatch, lists.join(words))
+  local linked_as_bteq = (words[0] or ""):match("[^/]*$") == "bteq"
+  local ok, result = pcall(dispatch, lists.join(linked_as_bteq and { "bteq" } or nil, words))
   local exit_code = ok and result or errors.from(result).exit_code
   if not ok then log.error(errors.from(result)) end
   if loop.has_stuck_threads() then native.exit_now(exit_code) end

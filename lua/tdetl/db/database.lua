@@ -197,6 +197,14 @@ function Database:transaction(body)
   end)
 end
 
+---Runs a BTEQ script on this connection, and raises unless its return code is 0.
+---@param path string
+---@param vars? table<string, any> the values of its ${NAME}s
+---@return tdetl.BteqResult
+function Database:bteq(path, vars)
+  return require("tdetl.bteq").step(self, path, vars)
+end
+
 ---A name, quoted for use in SQL.
 ---@param written string|string[]
 ---@return string
@@ -204,6 +212,10 @@ function Database:quote(written)
   return self:get_dialect():quote_all(name.parts(written), ".")
 end
 
-options.guard_methods(Database, "a connection", { "table", "query", "exec", "rows", "value", "transaction", "quote" })
+options.guard_methods(
+  Database,
+  "a connection",
+  { "table", "query", "exec", "rows", "value", "transaction", "bteq", "quote" }
+)
 
 return Database

@@ -40,6 +40,9 @@ local native = require "tdetl.native"
 ---@field names_derived_columns? boolean
 ---@field failure_ends_transaction? boolean
 ---@field connects_in_turn? boolean its ODBC driver cannot open two connections at once
+---@field runs_bteq_requests? boolean it knows BT, ET and multi-statement requests, and its error numbers are BTEQ's
+---@field teradata_numbers table<string, integer> for its errors, by "^pattern" of the message, "#code" or SQLSTATE
+---@field copy_in? string a pattern for the statement that loads rows, where the driver writes in no other way
 ---@field refetch? boolean the driver can return to a row of a block
 local generic = {
   name = "generic",
@@ -47,6 +50,7 @@ local generic = {
   syntax = { backticks = true, brackets = true }, ---@type tdetl.Syntax
   quote_mark = '"',
   refetch = true,
+  teradata_numbers = { ["42S02"] = 3807, ["42S01"] = 3803, ["42S22"] = 5628, ["42000"] = 3706, ["40001"] = 2631 },
   odbc = { wide = true },
 }
 

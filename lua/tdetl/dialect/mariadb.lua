@@ -23,6 +23,23 @@ local mariadb = generic:extend(lists.merge(require "tdetl.dialect.mariadb_writin
   },
   refetch = false, -- the driver offers it, and then answers from the wrong row
   spare_slots = 32, -- for the key that pages are read by
+  teradata_numbers = {
+    ["42S02"] = 3807, -- no such table
+    ["#1049"] = 3802, -- no such database
+    ["42S22"] = 5628, -- no such column
+    ["42S01"] = 3803, -- the table exists
+    ["#1064"] = 3706, -- syntax
+    ["#1142"] = 3523, -- no privilege
+    ["#1062"] = 2801, -- duplicate key
+    ["#1048"] = 3604, -- NULL
+    ["#4025"] = 5317, -- CHECK
+    ["#1452"] = 2700, -- foreign key
+    ["#1264"] = 2616, -- overflow
+    ["#1366"] = 2621, -- not a number
+    ["#1292"] = 2666, -- not a date
+    ["#1406"] = 3996, -- too long
+    ["#1213"] = 2631, -- deadlock
+  },
   odbc = { wide = false, times_as_text = true },
 }))
 

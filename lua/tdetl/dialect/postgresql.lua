@@ -21,6 +21,25 @@ local postgresql = generic:extend(lists.merge(require "tdetl.dialect.postgresql_
   always_has_snapshot = true,
   dirty_read = {}, -- readers never wait for writers here
   connects_in_turn = true, -- the driver calls setlocale, which is not safe beside another call of it
+  teradata_numbers = {
+    ["42P01"] = 3807, -- no such table
+    ["3F000"] = 3802, -- no such schema
+    ["42703"] = 5628, -- no such column
+    ["42P07"] = 3803, -- the table exists
+    ["42601"] = 3706, -- syntax
+    ["42501"] = 3523, -- no privilege
+    ["23505"] = 2801, -- duplicate key
+    ["23502"] = 3604, -- NULL
+    ["23514"] = 5317, -- CHECK
+    ["23503"] = 2700, -- foreign key
+    ["22003"] = 2616, -- overflow
+    ["22P02"] = 2621, -- not a number
+    ["22007"] = 2666, -- not a date
+    ["22008"] = 2666,
+    ["22001"] = 3996, -- too long
+    ["40P01"] = 2631, -- deadlock
+    ["40001"] = 2631,
+  },
   odbc = { wide = false, times_as_text = true },
 }))
 

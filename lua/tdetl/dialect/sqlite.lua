@@ -17,6 +17,21 @@ local sqlite = generic:extend(lists.merge(require "tdetl.dialect.sqlite_writing"
   in_nothing = "IN ()",
   not_in_nothing = "NOT IN ()",
   dirty_read = { "PRAGMA read_uncommitted = 1", "PRAGMA read_uncommitted = 0" },
+  teradata_numbers = {
+    ["^no such table"] = 3807,
+    ["^no such view"] = 3807,
+    ["^no such column"] = 5628,
+    ["^table .* has no column named"] = 5628,
+    ["^table .* already exists"] = 3803,
+    ["^view .* already exists"] = 3804,
+    ["^UNIQUE constraint"] = 2801,
+    ["^NOT NULL constraint"] = 3604,
+    ["^CHECK constraint"] = 5317,
+    ["^FOREIGN KEY constraint"] = 2700,
+    ["^near .*: syntax error"] = 3706,
+    ["^incomplete input"] = 3706,
+    ["#20"] = 2621, -- a value of the wrong type
+  },
   odbc = { wide = false },
 }))
 

@@ -21,6 +21,7 @@ local teradata = generic:extend(lists.merge(require "tdetl.dialect.teradata_writ
   in_nothing = "IN (SELECT NULL FROM (SELECT 1 AS one) tdetl_one WHERE 1 = 0)",
   not_in_nothing = "NOT IN (SELECT NULL FROM (SELECT 1 AS one) tdetl_one WHERE 1 = 0)",
   refetch = false,
+  runs_bteq_requests = true,
   odbc = { wide = true },
 }))
 

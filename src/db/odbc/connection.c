@@ -116,12 +116,21 @@ static void free_statement(odbc_connection *odbc, SQLHSTMT *statement) {
     *statement = NULL;
 }
 
+// Diagnostics last only until the next call on the statement.
+static void note_warning(odbc_connection *odbc, SQLHSTMT statement, SQLRETURN result) {
+    SQLINTEGER code = 0;
+    if (result == SQL_SUCCESS_WITH_INFO)
+        SQLGetDiagField(SQL_HANDLE_STMT, statement, 1, SQL_DIAG_NATIVE, &code, 0, NULL);
+    odbc->base.warning = code;
+}
+
 static bool send_sql(odbc_connection *odbc, SQLHSTMT statement, const char *sql, bool execute, failure *why) {
     SQLWCHAR *wide = odbc->wide ? widen(sql) : NULL;
     SQLRETURN result =
         (SQLRETURN)(wide ? (execute ? SQLExecDirectW : SQLPrepareW)(statement, wide, SQL_NTS)
                          : (execute ? SQLExecDirect : SQLPrepare)(statement, (SQLCHAR *)sql, SQL_NTS));
     free(wide);
+    note_warning(odbc, statement, result);
     return odbc_check(odbc, statement, result, why);
 }
 
@@ -196,23 +205,44 @@ static SQLRETURN ask_catalog(SQLHSTMT statement, const db_statement *request) {
 static bool start_query(odbc_connection *odbc, const db_statement *request, bool execute, failure *why) {
     SQLHSTMT statement = odbc->statement;
     if (request->catalog) return odbc_check(odbc, statement, ask_catalog(statement, request), why);
+    if (request->stepwise)
+        return odbc_bind_values(odbc, statement, request->values, &odbc->parameters, why) &&
+               send_sql(odbc, statement, request->sql, true, why);
     return odbc_prepare(odbc, statement, request->sql, why) &&
            odbc_bind_values(odbc, statement, request->values, &odbc->parameters, why) &&
            (!execute || odbc_check(odbc, statement, SQLExecute(statement), why));
 }
 
-static bool odbc_open(db_connection *db, const db_statement *request, bool execute, failure *why) {
-    odbc_connection *odbc = (odbc_connection *)db;
-    if (!odbc_new_statement(odbc, &odbc->statement, why)) return false;
-    SQLHSTMT statement = odbc->statement;
+static bool describe_result(odbc_connection *odbc, failure *why) {
     SQLSMALLINT count = 0;
-    if (!start_query(odbc, request, execute, why) ||
-        !odbc_check(odbc, statement, SQLNumResultCols(statement, &count), why))
-        return false;
-    db_column *columns = db_set_column_count(db, (size_t)count);
+    SQLLEN activity = -1;
+    if (!odbc_check(odbc, odbc->statement, SQLNumResultCols(odbc->statement, &count), why)) return false;
+    if (odbc->stepwise) SQLRowCount(odbc->statement, &activity);
+    odbc->base.activity = activity;
+    db_column *columns = db_set_column_count(&odbc->base, (size_t)count);
     for (SQLUSMALLINT i = 0; i < count; i++)
         if (!describe_column(odbc, i + 1, &columns[i], why)) return false;
-    return count > 0 || !execute || odbc_drain(odbc, statement, &(int64_t){0}, why);
+    return true;
+}
+
+static bool odbc_open(db_connection *db, const db_statement *request, bool execute, failure *why) {
+    odbc_connection *odbc = (odbc_connection *)db;
+    odbc->stepwise = request->stepwise;
+    if (!odbc_new_statement(odbc, &odbc->statement, why) || !start_query(odbc, request, execute, why) ||
+        !describe_result(odbc, why))
+        return false;
+    bool stays = db->column_count > 0 || !execute || odbc->stepwise;
+    return stays || odbc_drain(odbc, odbc->statement, &(int64_t){0}, why);
+}
+
+static bool odbc_next_result(db_connection *db, bool *found, failure *why) {
+    odbc_connection *odbc = (odbc_connection *)db;
+    SQLFreeStmt(odbc->statement, SQL_UNBIND);
+    odbc_reader_free(&odbc->reader);
+    SQLRETURN result = SQLMoreResults(odbc->statement);
+    note_warning(odbc, odbc->statement, result);
+    *found = SQL_SUCCEEDED(result);
+    return *found ? describe_result(odbc, why) : odbc_check(odbc, odbc->statement, result, why);
 }
 
 static void odbc_finish(db_connection *db) {
@@ -254,6 +284,7 @@ const db_driver odbc_driver = {
     .connect = odbc_connect,
     .exec = odbc_exec,
     .open = odbc_open,
+    .next_result = odbc_next_result,
     .read = odbc_read,
     .write = odbc_write,
     .finish = odbc_finish,

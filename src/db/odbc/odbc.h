@@ -40,6 +40,7 @@ typedef struct {
     pthread_mutex_t lock; // keeps `active` alive while another thread cancels it
     SQLHSTMT active;
     SQLHSTMT statement; // the open query, or the prepared INSERT
+    bool stepwise;      // as in db_statement
     odbc_reader reader;
     odbc_arrays parameters;
     size_t prepared_rows;

@@ -119,7 +119,7 @@ static bool fetch_block(odbc_connection *odbc, failure *why) {
     r->fetched = r->next_row = r->block_bytes = 0;
     SQLRETURN result = SQLFetch(odbc->statement);
     r->ended = result == SQL_NO_DATA;
-    if (r->ended) return odbc_drain(odbc, odbc->statement, &(int64_t){0}, why);
+    if (r->ended) return odbc->stepwise || odbc_drain(odbc, odbc->statement, &(int64_t){0}, why);
     if (!odbc_check(odbc, odbc->statement, result, why)) return false;
     if (result == SQL_SUCCESS_WITH_INFO && !check_warnings(odbc, why)) return false;
     if (r->fetched == 0 || r->fetched > r->block_rows)

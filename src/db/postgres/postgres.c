@@ -143,7 +143,7 @@ static bool postgres_open(db_connection *db, const db_statement *request, bool e
     pg->copying = PQresultStatus(result) == PGRES_COPY_OUT;
     pg->past_header = false;
     if (!pg->copying && PQresultStatus(result) != PGRES_SINGLE_TUPLE)
-        return consume(pg, result, &(int64_t){0}, why);
+        return consume(pg, result, &db->activity, why);
     pg->next = result;
     return true;
 }

@@ -96,7 +96,9 @@ static bool sqlite_open(db_connection *db, const db_statement *request, bool exe
     sqlite_connection *lite = (sqlite_connection *)db;
     const char *sql = request->sql;
     if (!prepare(lite, &sql, request->values, &(size_t){0}, &lite->statement, why)) return false;
+    int64_t before = sqlite3_total_changes64(lite->handle);
     if (execute && !step(lite, lite->statement, &lite->has_row, why)) return false;
+    if (sqlite3_total_changes64(lite->handle) != before) db->activity = sqlite3_changes64(lite->handle);
     int count = sqlite3_column_count(lite->statement);
     db_column *columns = db_set_column_count(db, (size_t)count);
     for (int i = 0; i < count; i++) {

@@ -1,0 +1,134 @@
+-- A script's hold on a session: Teradata's transactions, which it follows there and imitates on other databases,
+-- and Teradata's error numbers.
+local Status = require "tdetl.bteq.status"
+local errors = require "tdetl.errors"
+local lists = require "tdetl.lists"
+
+---@class tdetl.BteqLink
+---@field session tdetl.Session
+---@field is_teradata boolean
+---@field ansi boolean every request is in a transaction, which only COMMIT keeps
+---@field depth integer how many BTs are open
+---@field uncommitted boolean the open transaction has changed something
+---@field moved? boolean a DATABASE statement has run
+local Link = {}
+Link.__index = Link
+
+local MODE_QUERY = "SELECT Transaction_Mode FROM DBC.SessionInfoV WHERE SessionNo = SESSION"
+local TOO_MANY_ENDS = 3510
+local READS = lists.set { "SELECT", "SHOW", "HELP", "EXPLAIN", "DATABASE", "SET" }
+
+---@param session tdetl.Session
+---@return tdetl.BteqLink
+function Link.new(session)
+  local is_teradata = session.dialect.runs_bteq_requests or false
+  local ansi = is_teradata and session:value(MODE_QUERY) == "A"
+  return setmetatable(
+    { session = session, is_teradata = is_teradata, ansi = ansi, depth = 0, uncommitted = false },
+    Link
+  )
+end
+
+---@param mode "BTET"|"ANSI"
+function Link:require_mode(mode)
+  if self.ansi == (mode == "ANSI") then return end
+  if self.is_teradata or self:in_transaction() then
+    errors.usage(
+      "the session is already in %s mode; put this before .LOGON, or give the connection options = { TMODE = %q }",
+      self.ansi and "ANSI" or "BTET",
+      self.ansi and "TERA" or "ANSI"
+    )
+  end
+  self.session:rollback()
+  self.ansi = mode == "ANSI"
+end
+
+---Whether a failure now may undo earlier requests.
+---@return boolean
+function Link:in_transaction()
+  return self.depth > 0 or self.uncommitted
+end
+
+---@param err tdetl.Error
+---@return integer
+function Link:number_of(err)
+  if self.is_teradata or not err.state then return err.code ~= 0 and err.code or Status.OTHER_ERROR end
+  local numbers = self.session.dialect.teradata_numbers
+  local pattern = lists.find(lists.sorted_keys(numbers), function(key)
+    return key:find("^%^") and err.message:find(key)
+  end)
+  return numbers[pattern] or numbers["#" .. err.code] or numbers[err.state] or Status.OTHER_ERROR
+end
+
+---Undoes the open transaction.
+function Link:roll_back()
+  local session = self.session
+  if self.is_teradata and self.depth > 0 and not session.broken then
+    -- After most failures there is nothing left to undo, which the database may count as an error.
+    pcall(session.exec, session, "ROLLBACK")
+  end
+  session:rollback()
+  self.depth, self.uncommitted = 0, false
+end
+
+---Follows a statement that has run. On other databases, this is what carries out BT, ET, COMMIT and ROLLBACK.
+---@param statement tdetl.BteqStatement
+function Link:follow(statement)
+  local control, session = statement.control, self.session
+  self.moved = self.moved
+    or (statement.verb == "DATABASE" or (statement.verb == "SET" and statement.object == "DATABASE"))
+  if not control then
+    self.uncommitted = self.uncommitted or ((self.ansi or self.depth > 0) and not READS[statement.verb])
+  elseif control == "begin" then
+    if not self.is_teradata and not session.in_transaction then session:begin() end
+    self.depth = self.depth + 1
+  elseif control == "end" and self.depth == 0 then
+    local err = errors.new(errors.FAILED, "there is no open BT for this ET to end")
+    err.code = TOO_MANY_ENDS
+    error(err)
+  elseif control == "end" and self.depth > 1 then
+    self.depth = self.depth - 1
+  else
+    if session.in_transaction and control ~= "rollback" then session:commit() end
+    session:rollback()
+    self.depth, self.uncommitted = 0, false
+  end
+end
+
+---Runs `body` so that a failure undoes all of it and no more. On Teradata it may send only one request.
+---@param body function
+function Link:atomically(body)
+  local session = self.session
+  if self.ansi and not session.in_transaction then session:begin() end
+  if self.is_teradata then return body() end
+  if not session.in_transaction then return session:transaction(body) end
+  if not session.dialect.savepoints then return body() end
+  session:exec "SAVEPOINT tdetl_request"
+  local ok, err = pcall(body)
+  if not ok then
+    if session.broken or not pcall(session.exec, session, "ROLLBACK TO SAVEPOINT tdetl_request") then error(err, 0) end
+    session.doomed = nil
+  end
+  -- MariaDB commits at DDL, and the savepoint goes with that.
+  local released, why = pcall(session.exec, session, "RELEASE SAVEPOINT tdetl_request")
+  if not ok then error(err, 0) end
+  if not released and (session.broken or session.doomed) then error(why, 0) end
+end
+
+---Applies Teradata's rule to a failure: it costs the transaction, except for most in ANSI mode.
+---@param err tdetl.Error
+function Link:fail(err)
+  if not self.ansi or self.depth > 0 or err.passing or self.session.doomed then self:roll_back() end
+end
+
+---Leaves the session as the script found it.
+function Link:release()
+  self:roll_back()
+  local session = self.session
+  if self.moved and session.default_schema and not session.broken then
+    session:exec("DATABASE " .. session.dialect:quote(session.default_schema))
+  end
+  self.moved = false
+end
+
+return Link
