@@ -25,7 +25,7 @@ local types = {}
 ---@field local_type? boolean defined in its database, so another may lack it
 ---@field takes_any? boolean an SQLite column without a usable type
 ---@field reads_numbers? boolean SQLite would turn its text into numbers
----@field stored_as? tdetl.Type what SQLite makes of the values
+---@field stored_as_number? boolean SQLite keeps this decimal as an integer or a double
 ---@field native? string the type in its own database's words
 
 ---@class tdetl.Column: tdetl.Type

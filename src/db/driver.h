@@ -24,7 +24,8 @@ typedef struct {
     int code; // as in db_column
     int64_t size;
     size_t width; // ODBC reading: the bytes of the longest value, or 0 when there is no limit
-    bool native;  // ODBC reading: as a C number or struct instead of text
+    bool native;  // ODBC reading: as a C number or struct instead of text. SQLite writing: a decimal as a
+                  // number
     bool single;  // a 32-bit float
     bool padded;  // drop trailing blanks
     bool trimmed; // and leading ones

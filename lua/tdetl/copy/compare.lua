@@ -34,20 +34,27 @@ end
 ---@param key? string[]
 ---@return string?
 function compare.differences(session, columns, source, actual, key)
-  local expected =
-    design.table(session, Plan.new(columns).columns, { source = source, whole = true, quiet = true, key = key })
+  local function designed(key_names)
+    local request = { source = source, whole = true, quiet = true, key = design.spelt_as(columns, key_names) }
+    return design.table(session, Plan.new(columns).columns, request)
+  end
+  -- A table that was created for key_columns has them as its key, which may change their types.
+  local expected, keyed = designed(), designed(key)
   local in_full = source ~= nil and source.dialect.name == session.dialect.name
   local rows = { { "column", "expected", "target has" } }
-  local function add(column_name, wanted, found)
-    -- Nothing says whether a view's column can be NULL.
-    if wanted and found and not source then wanted.not_null = found.not_null end
+  local function add(column_name, wanted, found, alternative)
     local exact = in_full and not (found and found.local_type)
-    if summary(wanted, exact) ~= summary(found, exact) then
+    local function differs(column)
+      -- Nothing says whether a view's column can be NULL.
+      if column and found and not source then column.not_null = found.not_null end
+      return summary(column, exact) ~= summary(found, exact)
+    end
+    if differs(wanted) and differs(alternative) then
       rows[#rows + 1] = { column_name, summary(wanted, exact), summary(found, exact) }
     end
   end
-  for _, column in ipairs(expected.columns) do
-    add(column.name, column, names.find(actual.columns, column.name))
+  for index, column in ipairs(expected.columns) do
+    add(column.name, column, names.find(actual.columns, column.name), keyed.columns[index])
   end
   for _, column in ipairs(actual.columns) do
     if not names.find(expected.columns, column.name) then add(column.name, nil, column) end

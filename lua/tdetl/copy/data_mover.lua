@@ -59,7 +59,10 @@ local function parse(path, text)
 end
 
 local function plain(element)
-  return (element[1] and element[1].name == "name" and element[1] or element).text
+  for _, child in ipairs(element) do
+    if child.name ~= "name" then refuse(child, "tdetl does not support <%s> in <%s>", child.name, element.name) end
+  end
+  return (element[1] or element).text
 end
 
 local function choice(choices)

@@ -4,7 +4,7 @@ local scratch = require "tdetl.db.scratch"
 
 ---@class tdetl.CopyReader: tdetl.DatabaseReader
 ---@field inner tdetl.DatabaseReader stands for the table itself
----@field stops { info: tdetl.ScratchTable, create: tdetl.Sql }[]
+---@field stops { info: tdetl.ScratchTable, create: tdetl.Sql, fill: tdetl.Sql }[]
 local CopyReader = {}
 
 ---@param inner tdetl.DatabaseReader
@@ -20,7 +20,8 @@ function CopyReader.new(inner, entry)
   local own = entry.source.schema or session.default_schema
   local function stop_in(database)
     local info = scratch.name(session.dialect, database, own)
-    table.insert(self.stops, { info = info, create = session.dialect:create_as(info.sql, self.select, info.temporary) })
+    local create = session.dialect:create_like(info.sql, self.select, info.temporary)
+    table.insert(self.stops, { info = info, create = create, fill = session.dialect:fill_sql(info.sql, self.select) })
     self.partitions = false
     self.select = Select.new { dialect = session.dialect, table = info }
   end
@@ -41,7 +42,8 @@ end
 
 function CopyReader:explain(show)
   for _, stop in ipairs(self.stops) do
-    show(stop.create.text, stop.create.values)
+    show(stop.create.text)
+    show(stop.fill.text, stop.fill.values)
   end
   self.inner.explain(self, show)
   for _, stop in ipairs(self.stops) do
@@ -58,6 +60,7 @@ end
 function CopyReader:prepare()
   for _, stop in ipairs(self.stops) do
     scratch.create(self.session, stop.info, stop.create, self.job.cleanup)
+    self.session:exec(stop.fill)
   end
 end
 

@@ -224,6 +224,14 @@ function generic:describe(session, select)
   return #columns > 0 and columns or session:describe(sql, true)
 end
 
+---@param session tdetl.Session
+---@param name string
+local function needs_no_schema(session, name)
+  local ok, err = pcall(session.exec, session, ("SELECT 1 FROM %s WHERE 1 = 0"):format(session.dialect:quote(name)))
+  if not ok and errors.from(err).interrupted then error(err, 0) end
+  return ok or not errors.from(err).missing_object
+end
+
 ---The tables and views that a name could mean. Without a schema, those that need none.
 ---@param session tdetl.Session
 ---@param schema? string
@@ -236,6 +244,7 @@ function generic:list_tables(session, schema, name)
       and (not schema or (row[2] or row[1] or ""):lower() == schema:lower())
     if not fits or (not schema and seen[row[3]]) then return nil end
     seen[row[3]] = true
+    if name and not schema and not needs_no_schema(session, row[3]) then return nil end
     return { name = row[3], schema = schema and (row[2] or row[1]), view = row[4] == "VIEW" }
   end)
 end
@@ -273,7 +282,7 @@ end
 
 local PASSING = lists.set { "40001", "40P01" }
 local EXISTS = lists.set { "42S01", "42S21", "42P07", "42701" }
-local MISSING = lists.set { "42S02", "42S22", "S0002", "S0022" }
+local MISSING = lists.set { "42S02", "42S22", "42P01", "S0002", "S0022" }
 
 ---Tidies a driver's error, and marks what kind it is.
 ---@param err tdetl.Error

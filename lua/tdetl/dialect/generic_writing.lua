@@ -30,7 +30,7 @@ local types = require "tdetl.types"
 ---@field sizes_clock? boolean a default of CURRENT_TIMESTAMP names the column's fraction digits
 ---@field typed_literals? boolean a date's default is DATE '...'
 ---@field stages_in_database? boolean staging tables are not temporary
----@field create_as_loses_types? boolean
+---@field create_like_loses_types? boolean
 ---@field type_sql? fun(self, t: tdetl.Type, place: table): string the type that holds every value of another database's
 ---@field parse_type? fun(self, native: string): tdetl.Type
 ---@field check_target? fun(self, session: tdetl.Session, info: tdetl.TableInfo)
@@ -167,14 +167,31 @@ function writing.create_sql(self, info, definition)
   return { ("CREATE TABLE %s (%s)"):format(info.sql, table.concat(parts, ", ")) }, after
 end
 
----Creates a table with the columns of a SELECT, and its rows.
+---@param select tdetl.Select
+---@return tdetl.Select
+function writing.without_rows(select)
+  return select:with { conditions = { { text = "1 = 0" } } }
+end
+
+---Creates an empty table with the columns of a SELECT. Few databases take parameters in DDL.
 ---@param self tdetl.Dialect
 ---@param name string quoted
 ---@param select tdetl.Select
 ---@param temporary boolean
+---@param _joined_by? tdetl.Column[] to be indexed, where the database would otherwise join in quadratic time
 ---@return tdetl.Sql
-function writing.create_as(self, name, select, temporary)
-  return statement.join(("CREATE %sTABLE %s AS "):format(temporary and self.temporary .. " " or "", name), select:sql())
+function writing.create_like(self, name, select, temporary, _joined_by)
+  local head = ("CREATE %sTABLE %s AS "):format(temporary and self.temporary .. " " or "", name)
+  return statement.join(head, writing.without_rows(select):sql())
+end
+
+---Puts the rows of a SELECT into a table from `create_like`.
+---@param _ tdetl.Dialect
+---@param name string quoted
+---@param select tdetl.Select
+---@return tdetl.Sql
+function writing.fill_sql(_, name, select)
+  return statement.join(("INSERT INTO %s "):format(name), select:sql())
 end
 
 ---@param self tdetl.Dialect
@@ -223,6 +240,23 @@ function writing.update_from_sql(_, merge, rows)
     merge.match,
     rows
   )
+end
+
+---A condition on the staged rows: that the target lacks their key.
+---@param _ tdetl.Dialect
+---@param merge tdetl.Merge
+---@return string
+function writing.is_new_sql(_, merge)
+  return ("NOT EXISTS (SELECT 1 FROM %s WHERE %s)"):format(merge.target, merge.match)
+end
+
+---The same for the databases without hash joins, which need an index on one side: a join can use either's.
+---@param _ tdetl.Dialect
+---@param merge tdetl.Merge
+---@return string
+function writing.is_unjoined_sql(_, merge)
+  local matched = "SELECT tdetl_new.tdetl_row FROM %s tdetl_new JOIN %s ON %s"
+  return ("tdetl_new.tdetl_row NOT IN (%s)"):format(matched:format(merge.staging, merge.target, merge.match))
 end
 
 ---The staged keys and row numbers, comparing as the target's keys do.

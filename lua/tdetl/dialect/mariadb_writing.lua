@@ -13,6 +13,7 @@ local writing = {
   row_number = "CAST(NULL AS SIGNED)",
   analyze = "ANALYZE TABLE %s",
   values_per_insert = 5000,
+  is_new_sql = standard.is_unjoined_sql,
 }
 
 local FINITE = { no_nan = true, no_infinity = true }
@@ -147,6 +148,22 @@ function writing.create_sql(self, info, definition)
     )
   end
   return { ("CREATE TABLE %s (%s) ENGINE = InnoDB"):format(info.sql, table.concat(parts, ", ")) }, {}
+end
+
+local INDEXED_PREFIX = 48 -- an index has 3072 bytes, for at most 16 columns
+
+-- An index that is added later would commit the transaction.
+---@param self tdetl.Dialect
+---@param joined_by? tdetl.Column[]
+function writing.create_like(self, name, select, temporary, joined_by)
+  local parts = lists.map(joined_by or {}, function(column)
+    local is_long = column.native:find("^%a*text")
+      or column.native:find("^%a*blob")
+      or (column.length or 0) > INDEXED_PREFIX
+    return self:quote(column.name) .. (is_long and ("(%d)"):format(INDEXED_PREFIX) or "")
+  end)
+  local index = joined_by and (" (INDEX (%s))"):format(table.concat(parts, ", ")) or ""
+  return standard.create_like(self, name .. index, select, temporary)
 end
 
 ---@param merge tdetl.Merge

@@ -1,7 +1,6 @@
 -- Creating and loading PostgreSQL tables.
 local lists = require "tdetl.lists"
 local standard = require "tdetl.dialect.generic_writing"
-local statement = require "tdetl.sql.statement"
 
 local writing = {
   savepoints = true,
@@ -120,15 +119,6 @@ function writing.create_sql(self, info, definition)
     return pattern:format(info.sql, self:quote_all(index.columns))
   end)
   return standard.create_sql(self, info, { columns = definition.columns, indexes = {} }), after
-end
-
--- The server takes no parameters in CREATE TABLE AS from every driver.
----@param self tdetl.PostgresqlDialect
-function writing.create_as(self, name, select, temporary)
-  return statement.join(
-    ("CREATE %sTABLE %s AS "):format(temporary and "TEMPORARY " or "", name),
-    self:with_literals(select:sql())
-  )
 end
 
 ---@param session tdetl.Session

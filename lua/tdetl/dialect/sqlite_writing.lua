@@ -2,18 +2,20 @@
 local lists = require "tdetl.lists"
 local native = require "tdetl.native"
 local standard = require "tdetl.dialect.generic_writing"
+local statement = require "tdetl.sql.statement"
 local types = require "tdetl.types"
 
 local writing = {
   savepoints = true,
   transactional_ddl = true,
   temporary = "TEMP",
-  create_as_loses_types = true,
+  create_like_loses_types = true,
   insert = "INSERT OR ABORT INTO", -- whatever the table says, a conflict must not drop a row
   refusal_codes = " #18 #19 #20 ", -- too big, constraint, mismatch
   row_number = "CAST(NULL AS INTEGER)",
   analyze = "ANALYZE %s",
   update_sql = standard.update_from_sql,
+  is_new_sql = standard.is_unjoined_sql,
 }
 
 local function keeps_text(declared)
@@ -28,7 +30,7 @@ function writing.parse_type(self, declared)
   if t.kind == "float" then t.limits = { no_nan = true } end -- it would become NULL
   -- Such a column turns a number's text into an integer or a double, which must then be exact.
   if t.kind == "decimal" and not keeps_text(declared:upper()) then
-    t.stored_as = t.scale == 0 and { kind = "integer" } or { kind = "float", limits = { no_nan = true } }
+    t.stored_as_number, t.limits = true, { no_nan = true }
   end
   t.reads_numbers = t.takes_any and declared ~= "" and not lists.set({ "ANY", "JSON", "UUID" })[declared:upper()] or nil
   return t
@@ -82,6 +84,24 @@ function writing.index_sql(self, info, index, number)
     self:quote(info.name),
     self:quote_all(index.columns)
   )
+end
+
+---@param self tdetl.Dialect
+---@param name string quoted, and ending in a name from run.new_name when `joined_by` is given
+---@param joined_by? tdetl.Column[]
+function writing.create_like(self, name, select, temporary, joined_by)
+  local create = standard.create_like(self, name, select, temporary)
+  if not joined_by then return create end
+  local key = self:quote_all(lists.pluck(joined_by, "name"))
+  return statement.join(
+    create,
+    ('; CREATE INDEX %s_key" ON %s (%s)'):format(name:sub(1, -2), name:match '"[%w_]+"$', key)
+  )
+end
+
+---@param column tdetl.Column
+function writing.load_wire(_, column)
+  return { native = column.stored_as_number }
 end
 
 -- Foreign keys act only on a connection whose `init` has turned them on.

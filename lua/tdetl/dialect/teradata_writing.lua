@@ -202,17 +202,29 @@ function writing.create_sql(self, info, definition)
   }, {}
 end
 
+---A SELECT inside another statement cannot carry its lock, and only the TABLE form may go before that statement.
+---@param select tdetl.Select
+local function around(head, select, tail)
+  local lock = select.lock and ("LOCKING TABLE %s FOR ACCESS "):format(select.table.sql) or ""
+  return statement.join(lock .. head, select:with({ lock = false }):sql(), tail or "")
+end
+
 ---@param self tdetl.Dialect
 ---@param name string
 ---@param select tdetl.Select
 ---@param temporary boolean
-function writing.create_as(self, name, select, temporary)
-  local lock = select.lock and ("LOCKING TABLE %s FOR ACCESS "):format(select.table.sql) or ""
-  return statement.join(
-    ("%sCREATE MULTISET %sTABLE %s AS ("):format(lock, temporary and self.temporary .. " " or "", name),
-    select:with({ lock = false }):sql(),
-    ") WITH DATA NO PRIMARY INDEX" .. (temporary and " ON COMMIT PRESERVE ROWS" or "")
+function writing.create_like(self, name, select, temporary)
+  return around(
+    ("CREATE MULTISET %sTABLE %s AS ("):format(temporary and self.temporary .. " " or "", name),
+    standard.without_rows(select),
+    ") WITH NO DATA NO PRIMARY INDEX" .. (temporary and " ON COMMIT PRESERVE ROWS" or "")
   )
+end
+
+---@param name string
+---@param select tdetl.Select
+function writing.fill_sql(_, name, select)
+  return around(("INSERT INTO %s "):format(name), select)
 end
 
 ---@param merge tdetl.Merge

@@ -158,12 +158,20 @@ static bool prepare_for(odbc_connection *odbc, size_t count, failure *why) {
     return prepared;
 }
 
+// The largest 32-bit float, widened by its text, is a double beyond their range.
+static void narrow_floats(odbc_array *array, size_t count) {
+    double *values = (double *)(void *)array->data;
+    for (size_t i = 0; i < count; i++)
+        if (array->lengths[i] != SQL_NULL_DATA) values[i] = (float)values[i];
+}
+
 static bool bind_rows(odbc_connection *odbc, db_rows rows, bool oversized, failure *why) {
     const db_plan *plan = &odbc->base.plan;
     for (size_t i = 0; i < plan->field_count; i++) {
         const db_field *f = &plan->fields[i];
         odbc_array *array = &odbc->parameters.items[i];
         fill_array(array, &rows.batch->columns[f->field.slot], f->field.scale, rows);
+        if (f->single && array->c_type == SQL_C_DOUBLE) narrow_floats(array, rows.count);
         SQLULEN size = f->size > 0 ? (SQLULEN)f->size : array->width;
         sql_type type = {(SQLSMALLINT)f->code, (SQLSMALLINT)f->field.scale, size};
         if (oversized && is_long_type(f->code) && array->lengths[0] > 0)

@@ -17,6 +17,7 @@ static SQLSMALLINT c_type_of(const odbc_connection *odbc, const db_field *f) {
     if (k == KIND_BINARY) return SQL_C_BINARY;
     if (k == KIND_TEXT && odbc->wide) return SQL_C_WCHAR;
     if (!f->native) return SQL_C_CHAR;
+    if (k == KIND_BOOLEAN) return SQL_C_BIT;
     if (k == KIND_FLOAT) return SQL_C_DOUBLE; // MariaDB's driver misplaces the rows of a SQL_C_FLOAT
     return kind_is_temporal(k) ? SQL_C_TYPE_TIMESTAMP : SQL_C_SBIGINT;
 }
@@ -28,7 +29,7 @@ static size_t terminator_size(SQLSMALLINT c_type) {
 // 0 for the types whose values vary in length.
 static size_t fixed_size(SQLSMALLINT c_type) {
     if (c_type == SQL_C_TYPE_TIMESTAMP) return sizeof(SQL_TIMESTAMP_STRUCT);
-    return c_type == SQL_C_SBIGINT || c_type == SQL_C_DOUBLE ? 8 : 0;
+    return c_type == SQL_C_SBIGINT || c_type == SQL_C_DOUBLE ? 8 : c_type == SQL_C_BIT;
 }
 
 static size_t width_for(size_t longest) {
@@ -156,6 +157,9 @@ static inline void store(batch *b, const db_field *f, SQLSMALLINT c_type, size_t
     case SQL_C_SBIGINT:
         memcpy(&c->cells[row], raw.data, 8);
         c->nulls[row] = false;
+        break;
+    case SQL_C_BIT:
+        column_set(c, row, (cell){.integer = raw.data[0] != 0});
         break;
     case SQL_C_DOUBLE:
         memcpy(&real, raw.data, sizeof real);

@@ -1,4 +1,5 @@
 // SQLite through its own library, which keeps every bit of a double where the ODBC driver does not.
+#include "core/decimal.h"
 #include "core/memory.h"
 #include "core/number.h"
 #include "db/driver.h"
@@ -40,7 +41,7 @@ static bool sqlite_connect(db_connection *db, const db_settings *settings, failu
 }
 
 // Text and binary values stay in the column until the statement has run, unless `lifetime` has them copied.
-static int bind(sqlite3_stmt *statement, int marker, const column *c, size_t row,
+static int bind(sqlite3_stmt *statement, int marker, const column *c, size_t row, int scale,
                 sqlite3_destructor_type lifetime) {
     const cell *value = &c->cells[row];
     if (c->nulls[row]) return sqlite3_bind_null(statement, marker);
@@ -52,7 +53,7 @@ static int bind(sqlite3_stmt *statement, int marker, const column *c, size_t row
         return sqlite3_bind_text64(statement, marker, column_bytes(c, row).data, value->span.size, lifetime,
                                    SQLITE_UTF8);
     char text[MOMENT_TEXT_MAX];
-    const char *end = moment_format(text, value->moment, c->kind, c->scale, STYLE_SQL);
+    const char *end = moment_format(text, value->moment, c->kind, scale, STYLE_SQL);
     return sqlite3_bind_text(statement, marker, text, (int)(end - text), SQLITE_TRANSIENT);
 }
 
@@ -65,7 +66,8 @@ static bool prepare(sqlite_connection *lite, const char **sql, const batch *valu
     for (int marker = 1; marker <= sqlite3_bind_parameter_count(*statement); marker++) {
         if (!values || *used == values->column_count)
             return fail(why, "the statement has a parameter without a value; write each as ?");
-        if (bind(*statement, marker, &values->columns[(*used)++], 0, SQLITE_TRANSIENT) != SQLITE_OK)
+        const column *value = &values->columns[(*used)++];
+        if (bind(*statement, marker, value, 0, value->scale, SQLITE_TRANSIENT) != SQLITE_OK)
             return sqlite_fail(lite, why);
     }
     return true;
@@ -163,6 +165,32 @@ static bool sqlite_read(db_connection *db, batch *b, size_t budget, failure *why
     return true;
 }
 
+// A NUMERIC column would turn a decimal's text into an integer or a double, whether or not that is exact.
+static bool bind_number(sqlite3_stmt *statement, int marker, const char *name, slice decimal, failure *why) {
+    int64_t whole;
+    double real;
+    const char *point = memchr(decimal.data, '.', decimal.size);
+    slice digits = {decimal.data, point ? (size_t)(point - decimal.data) : decimal.size};
+    if (integer_parse(digits, &whole) && decimal_split(decimal).fraction.size == 0)
+        return sqlite3_bind_int64(statement, marker, whole) == SQLITE_OK;
+    if (decimal_to_double(decimal, &real)) return sqlite3_bind_double(statement, marker, real) == SQLITE_OK;
+    fail(why, "column \"%s\": '%.*s' would lose digits as an SQLite number; declare the column DECIMAL_TEXT",
+         name, (int)MIN(decimal.size, 60), decimal.data);
+    why->bad_data = true;
+    return false;
+}
+
+// Times compare as text here, so their fraction digits follow the target, whatever the source had.
+static bool bind_field(sqlite_connection *lite, size_t index, const batch *b, size_t row, failure *why) {
+    const db_field *f = &lite->base.plan.fields[index];
+    const column *c = &b->columns[f->field.slot];
+    int marker = (int)index + 1;
+    if (f->native && !c->nulls[row])
+        return bind_number(lite->statement, marker, f->field.name, column_bytes(c, row), why);
+    return bind(lite->statement, marker, c, row, f->field.scale, SQLITE_STATIC) == SQLITE_OK ||
+           sqlite_fail(lite, why);
+}
+
 static bool sqlite_write(db_connection *db, db_rows rows, int64_t *stored, failure *why) {
     sqlite_connection *lite = (sqlite_connection *)db;
     if (!lite->statement &&
@@ -170,11 +198,8 @@ static bool sqlite_write(db_connection *db, db_rows rows, int64_t *stored, failu
         return sqlite_fail(lite, why);
     bool done = true, has_row;
     for (size_t r = 0; done && r < rows.count; r++) {
-        for (size_t i = 0; done && i < db->plan.field_count; i++) {
-            const column *c = &rows.batch->columns[db->plan.fields[i].field.slot];
-            done = bind(lite->statement, (int)i + 1, c, rows.rows[r], SQLITE_STATIC) == SQLITE_OK ||
-                   sqlite_fail(lite, why);
-        }
+        for (size_t i = 0; done && i < db->plan.field_count; i++)
+            done = bind_field(lite, i, rows.batch, rows.rows[r], why);
         done = done && step(lite, lite->statement, &has_row, why);
         *stored += sqlite3_changes64(lite->handle);
         sqlite3_reset(lite->statement);

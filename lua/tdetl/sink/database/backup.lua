@@ -19,9 +19,8 @@ function backup.plan(session, written, target, definition)
   if info.sql == target.sql or info.view then
     errors.usage("backup must name another table than %s, and not a view", target.label)
   end
-  local ddl =
-    { dialect:create_as(info.sql, Select.new({ dialect = dialect, table = target }):where { text = "1 = 0" }, false) }
-  if dialect.create_as_loses_types then
+  local ddl = { dialect:create_like(info.sql, Select.new { dialect = dialect, table = target }, false) }
+  if dialect.create_like_loses_types then
     ddl = dialect:create_sql(info, { columns = definition.columns, indexes = {} })
   end
   if info.exists then

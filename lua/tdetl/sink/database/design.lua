@@ -41,7 +41,7 @@ local function portable_default(source, from, target, to)
     return CLOCKS[word] .. (sized or "")
   end
   if source.kind == "boolean" then
-    local truth = TRUTH[word] or tonumber(text)
+    local truth = TRUTH[word] or tonumber(text:match("^b'([01])'$") or text)
     return truth and (target.kind == "boolean" and tostring(truth ~= 0):upper() or tostring(truth))
   end
   local number = text:match("^'?(%-?%d*%.?%d+)'?$")
@@ -65,6 +65,15 @@ function design.check_name(session, name)
       session.dialect.title
     )
   end
+end
+
+---@param columns tdetl.Column[]
+---@param key? string[]
+---@return string[]? key as the columns spell it
+function design.spelt_as(columns, key)
+  return key and lists.map(key, function(name)
+    return names.column(columns, name, "key").name
+  end)
 end
 
 ---The indexes whose columns are all there, and which the target can hold.
@@ -99,7 +108,8 @@ function design.table(session, columns, request)
   local has_key = request.key and lists.find(indexes, function(index)
     return index.unique
   end)
-  if request.key and not has_key then
+  local ddl = request.whole and same_words and source.ddl or nil
+  if request.key and not has_key and not ddl then
     indexes = lists.join(
       { { columns = request.key, unique = true, primary = true } },
       lists.map(indexes, function(index)
@@ -121,6 +131,7 @@ function design.table(session, columns, request)
     local made = lists.merge(type_holding(session, known or column, place), { name = column.name })
     if request.whole and original then
       made.not_null, made.attributes = original.not_null, same_words and original.attributes or nil
+      made.automatic = ddl and original.automatic
       made.default = original.default
         and (
           same_words and not original.local_type and original.default
@@ -134,13 +145,13 @@ function design.table(session, columns, request)
   end)
   local primary_key = indexes[1] and indexes[1].primary and indexes[1].unique and indexes[1].columns
   -- A Teradata table's own unique primary index may hold a NULL.
-  for _, name in ipairs(not (same_words and request.whole) and primary_key or {}) do
+  for _, name in ipairs(not ddl and primary_key or {}) do
     names.find(designed, name).not_null = true
   end
   return {
     columns = designed,
     indexes = indexes,
-    ddl = request.whole and same_words and source.ddl or nil,
+    ddl = ddl,
     is_set = request.whole and same_words and source.is_set,
     partitioning = source.partitioning,
   }

@@ -63,18 +63,12 @@ local function choose_key(self, columns, indexes, reader)
     )
 end
 
-local function spelt_as(columns, key)
-  return key and lists.map(key, function(name)
-    return names.column(columns, name, "key").name
-  end)
-end
-
 ---@param self tdetl.DatabaseWriter
 ---@param plan tdetl.Plan
 ---@param reader tdetl.Reader
 local function plan_new_table(self, plan, reader)
   design.check_name(self.session, self.target.name)
-  self.key = spelt_as(plan.columns, choose_key(self, plan.columns, {}, reader))
+  self.key = design.spelt_as(plan.columns, choose_key(self, plan.columns, {}, reader))
   local source = reader.definition and reader:definition()
   self.definition =
     design.table(self.session, plan.columns, { source = source, whole = self.tuning.whole, key = self.key })
@@ -128,7 +122,7 @@ local function plan_existing_table(self, plan, reader, add_columns)
     self.ddl = lists.join(self.ddl, ddl)
   end
   self.definition = definition
-  self.key = spelt_as(definition.columns, choose_key(self, plan.columns, definition.indexes, reader))
+  self.key = design.spelt_as(definition.columns, choose_key(self, plan.columns, definition.indexes, reader))
 end
 
 ---@param self tdetl.DatabaseWriter
@@ -156,6 +150,10 @@ local function plan_staging(self, reader)
   local column_names = lists.pluck(lists.pluck(self.mapping, "to"), "name")
   local database = tuning.staging_database or session.database.settings.staging_database
   self.staging = Staging.new(session, self.target, column_names, self.key, database)
+  self.staging.key_columns = self.key
+    and lists.map(self.key, function(name)
+      return names.find(self.definition.columns, name)
+    end)
   local unique = lists.find(self.definition.indexes, function(index)
     return index.unique
   end)
@@ -215,18 +213,20 @@ local function replaced_rows(self, list)
   return Select.new { dialect = self.session.dialect, table = self.target, list = list, conditions = { self.range } }
 end
 
----The statement that takes the old rows out, if any go.
+---The statements that take the old rows out. Joined by OR, their conditions could use no index.
 ---@param self tdetl.DatabaseWriter
----@return tdetl.Sql?
-local function delete_sql(self)
+---@return tdetl.Sql[]
+local function deletions(self)
   local conditions, delete = { self.range }, self.tuning.delete
   if delete then
     table.insert(conditions, { text = (delete == "others" and "NOT " or "") .. self.staging:has_staged_key() })
   end
-  if not self.target.exists or (self.job.mode ~= "replace" and not delete) then return nil end
+  if not self.target.exists or (self.job.mode ~= "replace" and not delete) then return {} end
   local head = "DELETE FROM " .. self.target.sql
-  if #conditions == 2 then return statement.join(head, " WHERE ", conditions[1], " OR ", conditions[2]) end
-  return conditions[1] and statement.join(head, " WHERE ", conditions[1]) or { text = head }
+  return #conditions == 0 and { { text = head } }
+    or lists.map(conditions, function(condition)
+      return statement.join(head, " WHERE ", condition)
+    end)
 end
 
 ---@param self tdetl.DatabaseWriter
@@ -245,7 +245,7 @@ end
 ---Makes room in the target, inside the transaction.
 ---@param self tdetl.DatabaseWriter
 local function clear_target(self)
-  local session, lock, delete = self.session, lock_sql(self), delete_sql(self)
+  local session, lock = self.session, lock_sql(self)
   if lock then session:exec(lock) end
   -- An empty target has nothing to keep, and the backup may be all that is left of its rows.
   if #self.refill_backup > 0 and has_any(session, replaced_rows(self):with { conditions = {} }) then
@@ -253,7 +253,10 @@ local function clear_target(self)
       session:exec(sql)
     end
   end
-  self.deleted = delete and session:exec(delete) or 0
+  self.deleted = 0
+  for _, delete in ipairs(deletions(self)) do
+    self.deleted = self.deleted + session:exec(delete)
+  end
 end
 
 ---Runs DDL. If another run has just done the same, the transfer starts again and finds it done.
@@ -355,7 +358,7 @@ end
 function Writer:explain(show)
   local dialect, staging, loading = self.session.dialect, self.staging, load_plan(self)
   local load = { loading.sql .. (loading.row_sql and loading.row_sql .. ", ..." or "") }
-  local clear = lists.join({ lock_sql(self) }, self.refill_backup, { delete_sql(self) })
+  local clear = lists.join({ lock_sql(self) }, self.refill_backup, deletions(self))
   local prepare = lists.join(self.create, { staging and staging:create_sql() })
   local work = staging
       and lists.join(load, not dialect.savepoints and { "BEGIN" } or nil, clear, staging:statements(self.method))

@@ -35,7 +35,6 @@ local function convert(plan, from, target, not_null)
     not_null and (target.not_null and " NOT NULL" or ", part of the key") or ""
   )
   local converted = plan:convert(from, t, { style = "sql", not_null = not_null or nil, label = label })
-  if t.stored_as then converted = plan:convert(converted, t.stored_as, { label = label }) end
   return lists.merge(converted, { name = target.name, native = target.native })
 end
 

@@ -10,6 +10,7 @@ local scratch = require "tdetl.db.scratch"
 ---@field target tdetl.TableInfo
 ---@field columns string[] quoted
 ---@field merge? tdetl.Merge
+---@field key_columns? tdetl.Column[]
 ---@field shown string[] the columns that tell a reader which row is meant
 ---@field rows integer how many it holds
 ---@field applied string[] what the open transaction has done with them
@@ -70,10 +71,11 @@ end
 function Staging:create_sql()
   local dialect = self.session.dialect
   local list = ("%s, %s AS tdetl_row"):format(table.concat(self.columns, ", "), dialect.row_number)
-  return dialect:create_as(
+  return dialect:create_like(
     self.info.sql,
-    Select.new({ dialect = dialect, table = self.target, list = list }):where { text = "1 = 0" },
-    self.info.temporary
+    Select.new { dialect = dialect, table = self.target, list = list },
+    self.info.temporary,
+    self.key_columns
   )
 end
 
@@ -126,9 +128,7 @@ end
 function Staging:steps(method)
   local merge = self.merge --[[@as tdetl.Merge]]
   local function insert(rows)
-    local is_new = method == "upsert"
-      and (" AND NOT EXISTS (SELECT 1 FROM %s WHERE %s)"):format(merge.target, merge.match)
-    return insert_sql(self, rows .. (is_new or ""))
+    return insert_sql(self, rows .. (method == "upsert" and " AND " .. self.session.dialect:is_new_sql(merge) or ""))
   end
   local function update(rows)
     return self.session.dialect:update_sql(merge, rows)
