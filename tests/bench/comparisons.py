@@ -13,6 +13,7 @@ class Job:
     runs: int = 3
     copies: int = 1  # How many times the query repeats the table.
     odbc_options: str = ""
+    prepare: Callable = None  # Takes the Bench before the clock starts, and returns more environment variables.
 
 
 @dataclass(frozen=True)

@@ -75,15 +75,17 @@ class Bench(contextlib.ExitStack):
         outputs.expect("rows in the source", len(fingerprints), self.rows)
         return fingerprints
 
-    def environment(self, job, folder):
+    def odbc(self, database):
         # By its full path, because turbodbc brings a driver manager that knows none of the system's drivers.
         driver = glob.glob("/usr/lib/*/odbc/psqlodbcw.so")[0]
-        odbc = f"Driver={driver};Server=127.0.0.1;Port={self.port};Database={self.database};Uid=tdetl;Pwd={PASSWORD};"
+        return f"Driver={driver};Server=127.0.0.1;Port={self.port};Database={database};Uid=tdetl;Pwd={PASSWORD};"
+
+    def environment(self, job, folder):
         repeated = f"SELECT orders.* FROM generate_series(1, {job.copies}) AS copy, orders"
         return {
             "PATH": os.environ["PATH"], "HOME": folder, "LANG": "C.UTF-8",
             "TD_API_SERVER": f"http://127.0.0.1:{self.double_port}", "TD_API_KEY": APIKEY,
-            "BENCH_ODBC": odbc + job.odbc_options,
+            "BENCH_ODBC": self.odbc(self.database) + job.odbc_options,
             "BENCH_QUERY": repeated if job.copies > 1 else "SELECT * FROM orders",
         }
 
@@ -95,7 +97,7 @@ class Bench(contextlib.ExitStack):
             # GNU time, since a direct child would count this large process in its own peak memory.
             command = ["time", "-o", "usage", "-f", "%U %S %M"]
             command += [word.format(**self.paths) for word in job.command.split()]
-            environment = self.environment(job, folder)
+            environment = self.environment(job, folder) | (job.prepare(self) if job.prepare else {})
             started = time.perf_counter()
             process = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
             seconds = time.perf_counter() - started
