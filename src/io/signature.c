@@ -14,8 +14,9 @@ static EVP_PKEY *read_key(slice pem) {
 static bool sign_with(EVP_PKEY *key, slice message, signature *out) {
     EVP_MD_CTX *context = EVP_MD_CTX_new();
     out->size = sizeof out->bytes;
-    bool done = context && EVP_DigestSignInit(context, NULL, EVP_sha256(), NULL, key) == 1 &&
-                EVP_DigestSign(context, out->bytes, &out->size, (const void *)message.data, message.size) == 1;
+    bool done =
+        context && EVP_DigestSignInit(context, NULL, EVP_sha256(), NULL, key) == 1 &&
+        EVP_DigestSign(context, out->bytes, &out->size, (const void *)message.data, message.size) == 1;
     EVP_MD_CTX_free(context);
     return done;
 }

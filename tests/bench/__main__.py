@@ -9,10 +9,11 @@ import sys
 import comparisons
 import filter_comparisons
 import load_comparisons
+import salesforce_comparisons
 from harness import Bench, Result
 from outputs import WrongOutput
 
-MODULES = [comparisons, filter_comparisons, load_comparisons]
+MODULES = [comparisons, filter_comparisons, load_comparisons, salesforce_comparisons]
 JOBS = {name: job for module in MODULES for name, job in module.JOBS.items()}
 TARGETS = [target for module in MODULES for target in module.TARGETS]
 

@@ -45,22 +45,26 @@ class Bench(contextlib.ExitStack):
         self.rows, self.port, self.database = rows, os.environ["TDETL_TEST_PG_PORT"], f"bench_{os.getpid()}"
         cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
         self.paths = {"build": Path(build).resolve(), "bench": HERE, "python": sys.executable,
-                      "conda_python": cache / "tdetl/bench/bin/python"}
+                      "conda_python": cache / "tdetl/bench/bin/python",
+                      "node_modules": cache / "tdetl/npm/node_modules"}
 
     def set_up(self):
         subprocess.run(self.psql("-c", f"CREATE DATABASE {self.database}", database="tdetl"), check=True)
         self.callback(subprocess.run, self.psql("-c", f"DROP DATABASE {self.database} (FORCE)", database="tdetl"))
         subprocess.run(self.psql("-v", f"rows={self.rows}", "-f", HERE / "orders.sql"), check=True)
-        command = [sys.executable, HERE.parent / "doubles/treasure_data", "--until-eof"]
+        self.double_port = self.start_double("treasure_data")
+
+    def start_double(self, name):
+        command = [sys.executable, HERE.parent / "doubles" / name, "--until-eof"]
         double = self.enter_context(subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE))
-        self.double_port = int(double.stdout.readline())
+        return int(double.stdout.readline())
 
     def psql(self, *arguments, database=None):
         url = f"postgresql://tdetl:{PASSWORD}@127.0.0.1:{self.port}/{database or self.database}?client_encoding=UTF8"
         return ["psql", "-Xq", "-v", "ON_ERROR_STOP=1", *arguments, url]
 
-    def control(self, route, **parameters):
-        with contextlib.closing(HTTPConnection("127.0.0.1", self.double_port)) as connection:
+    def control(self, route, port=None, **parameters):
+        with contextlib.closing(HTTPConnection("127.0.0.1", port or self.double_port)) as connection:
             connection.request("POST", f"/_control/{route}", json.dumps(parameters))
             reply = connection.getresponse()
             if reply.status != 200:

@@ -1,6 +1,7 @@
 -- Starts the Salesforce double and steers it. tests/doubles/salesforce/README.md describes the control routes.
 local http_double = require "support.http_double"
 local process = require "support.process"
+local tablex = require "pl.tablex"
 
 local salesforce = {
   client_id = "3MVG9.test-consumer-key",
@@ -43,9 +44,9 @@ function Double.authorization(_, options)
   return "Bearer " .. (options.token or "none")
 end
 
--- Adds so many generated records to Product2.
-function Double:products(count)
-  self:control("products", { count = count })
+-- Adds so many generated records to Product2, each with `values` if they are given.
+function Double:products(count, values)
+  self:control("products", tablex.union({ count = count }, values or {}))
 end
 
 -- Inserts records, or updates those with an Id, and gives their Ids. Numbers and times are text.

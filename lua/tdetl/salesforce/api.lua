@@ -10,7 +10,7 @@ local native = require "tdetl.native"
 ---@class tdetl.SalesforceApi
 ---@field settings tdetl.SalesforceOptions
 ---@field session? tdetl.SalesforceSession
----@field clock_offset number by which the org's clock is ahead of ours
+---@field org_time? integer Unix seconds by the org's clock, at its last reply
 local Api = {}
 Api.__index = Api
 
@@ -32,7 +32,7 @@ local RECIPE_MISTAKES =
 ---@param settings tdetl.SalesforceOptions
 ---@return tdetl.SalesforceApi
 function Api.new(settings)
-  return setmetatable({ settings = settings, clock_offset = 0 }, Api)
+  return setmetatable({ settings = settings }, Api)
 end
 
 ---@param reply tdetl.HttpReply
@@ -93,8 +93,7 @@ function Api:request(route, call)
     self.session = login.fresh(self.settings)
     reply = send(self, route, call)
   end
-  local date = reply.headers.date and native.http_date(reply.headers.date)
-  if date then self.clock_offset = date - os.time() end
+  self.org_time = reply.headers.date and native.http_date(reply.headers.date)
   if reply.status < 300 then return reply end
   local err = error_from(reply, route)
   if not (call.fine or {})[err.state] then error(err) end
@@ -118,12 +117,6 @@ function Api:call(route, call, decode)
     )
   end
   return body
-end
-
----The org's time in Unix seconds, as its last reply told it.
----@return integer
-function Api:now()
-  return os.time() + self.clock_offset --[[@as integer]]
 end
 
 return Api

@@ -34,28 +34,9 @@ local function remove_job(self)
   if not ok then log.debug("the Bulk job %s stays: %s", self.job.id, err) end
 end
 
----@param api tdetl.SalesforceApi
----@param read tdetl.SalesforceRead
----@param cleanup tdetl.Cleanup
----@return tdetl.SalesforceBulk?, tdetl.Error? refusal when Bulk does not serve the object
-function Bulk.start(api, read, cleanup)
-  -- After a lost reply this is sent again. The first job then only reads, and expires by itself.
-  local job, refusal = api:call("jobs/query", {
-    method = "POST",
-    json = { operation = read.operation, query = read.soql:changed({ limit = false }):text() },
-    fine = { INVALIDENTITY = true },
-  })
-  if not job then return nil, refusal end
-  local self = setmetatable({ api = api, read = read, job = job, route = "jobs/query/" .. job.id }, Bulk)
-  cleanup:add(function()
-    remove_job(self)
-  end)
-  return self
-end
-
 ---@param self tdetl.SalesforceBulk
 local function wait_for_job(self)
-  local timeout = self.api.settings.job_timeout
+  local timeout = self.api.settings.job_timeout --[[@as number]]
   local pause, deadline = FIRST_PAUSE, native.now() + timeout
   while not FINAL_STATES[self.job.state] do
     if native.now() > deadline then
@@ -68,6 +49,27 @@ local function wait_for_job(self)
   local reason = type(self.job.errorMessage) == "string" and self.job.errorMessage
     or "Salesforce gave no reason; see Bulk Data Load Jobs in Setup"
   errors.fail("the Bulk job %s for %s ended as %s: %s", self.job.id, self.read.label, self.job.state, reason)
+end
+
+---Starts a job and waits until it is complete.
+---@param api tdetl.SalesforceApi
+---@param read tdetl.SalesforceRead
+---@param cleanup tdetl.Cleanup
+---@return tdetl.SalesforceBulk?, tdetl.Error? refusal when Bulk does not serve the object
+function Bulk.run(api, read, cleanup)
+  -- After a lost reply this is sent again. The first job then only reads, and expires by itself.
+  local job, refusal = api:call("jobs/query", {
+    method = "POST",
+    json = { operation = read.operation, query = read.soql:changed({ limit = false }):text() },
+    fine = { INVALIDENTITY = true },
+  })
+  if not job then return nil, refusal end
+  local self = setmetatable({ api = api, read = read, job = job, route = "jobs/query/" .. job.id }, Bulk)
+  cleanup:add(function()
+    remove_job(self)
+  end)
+  wait_for_job(self)
+  return self
 end
 
 ---The columns in the order of the page's first row, if that row names them all.
@@ -92,7 +94,6 @@ end
 
 function Bulk:fetch(fd)
   if self.locator == "null" then return nil end
-  wait_for_job(self)
   local reply = assert(self.api:request(self.route .. "/results", {
     params = { maxRecords = self.read.page_rows, locator = self.locator },
     reply_fd = fd,

@@ -21,7 +21,7 @@ local ESCAPES = {
   ["\b"] = "\\b",
   ["\f"] = "\\f",
 }
--- Salesforce keeps whole seconds. What to add to the second before a fraction, so that each comparison holds as written.
+-- Salesforce keeps whole seconds, so a fraction is rounded down or up, whichever keeps the comparison's meaning.
 local ROUNDING = { [">"] = 0, ["<="] = 0, [">="] = 1, ["<"] = 1 }
 
 ---@param soql string

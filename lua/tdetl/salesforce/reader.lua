@@ -5,8 +5,10 @@ local Rest = require "tdetl.salesforce.rest"
 local Schema = require "tdetl.salesforce.schema"
 local errors = require "tdetl.errors"
 local lists = require "tdetl.lists"
+local literals = require "tdetl.salesforce.literals"
 local log = require "tdetl.log"
 local pages = require "tdetl.salesforce.pages"
+local time = require "tdetl.value.time"
 local values = require "tdetl.value"
 
 ---@class tdetl.SalesforceRead what either API is asked for
@@ -24,12 +26,15 @@ local values = require "tdetl.value"
 ---@field soql tdetl.Soql
 ---@field schema tdetl.SalesforceSchema
 ---@field checks tdetl.native.Stage[]
----@field route? "rest"|"bulk"
+---@field job tdetl.Job
+---@field pager? tdetl.SalesforcePager
+---@field most_rows? integer a limit that tdetl keeps itself, as Bulk takes none
 local Reader = {}
 Reader.__index = Reader
 
 -- Up to one REST page, a job costs more time and calls than it saves.
 local MOST_REST_ROWS = 2000
+local NEVER_NULL = lists.set { "SystemModstamp", "LastModifiedDate", "CreatedDate" }
 
 ---Why Bulk cannot run the query, if it cannot.
 ---@param self tdetl.SalesforceReader
@@ -82,7 +87,7 @@ local function choose_route(self)
   local wanted, soql = self.source.settings.api, self.soql
   if not Rest.fits(soql) then return "bulk" end
   if bulk_obstacle(self) or (soql.limit and (wanted == "auto" or soql.limit <= MOST_REST_ROWS)) then return "rest" end
-  if wanted ~= "auto" then return wanted end
+  if wanted ~= "auto" then return wanted == "bulk" and "bulk" or "rest" end
   local counted = self.api:call(operation(self), {
     params = { q = soql:changed({ list = { "COUNT()" } }):text() },
     fine = lists.set { "QUERY_TIMEOUT", "OPERATION_TOO_LARGE" },
@@ -91,15 +96,34 @@ local function choose_route(self)
   return self.estimate and self.estimate <= MOST_REST_ROWS and "rest" or "bulk"
 end
 
-function Reader:prepare()
-  self.route = errors.at(self.source.declared_at, function()
-    return choose_route(self)
-  end)
-end
-
 ---@param count integer
 function Reader:limit(count)
   self.soql = self.soql:changed { limit = math.min(count, self.soql.limit or count) }
+end
+
+---Asks only for the records that an incremental load may want.
+---@param window tdetl.Window
+function Reader:narrow(window)
+  local soql, first = self.soql, window.columns[1] --[[@as tdetl.SalesforceColumn]]
+  if soql.limit or soql.offset or Schema.aggregates(soql) then
+    errors.usage "incremental cannot be used with a limit, an offset or aggregates, as it would pass over records"
+  end
+  if not (first.field and first.field.filterable) then return end
+  local range, bound = {}, window.bound
+  if bound then
+    local as_time = first.kind == "date" and time.date or first.kind == "timestamptz" and time.timestamp
+    range[1] = first.expression .. " >= " .. literals.of(as_time and as_time(bound.text) or bound, ">=")
+  end
+  -- A read is no snapshot. A change that it met late would move the checkpoint past one that it missed early.
+  if first.kind == "timestamptz" then
+    range[#range + 1] = first.expression .. " <= " .. literals.of(time.timestamp(self.api.org_time or os.time()))
+  end
+  if #range == 0 then return end
+  local nulls = lists.map(window.columns --[[@as tdetl.SalesforceColumn[] ]], function(column)
+    return not NEVER_NULL[column.expression] and column.expression .. " = null" or nil
+  end)
+  local inside = table.concat(range, " AND ")
+  self.soql = soql:where(nulls[1] and ("(%s) OR %s"):format(inside, table.concat(nulls, " OR ")) or inside)
 end
 
 function Reader:explain(show)
@@ -120,8 +144,8 @@ local function read_of(self)
     label = self.source.label,
     soql = self.soql,
     operation = operation(self),
-    columns = lists.map(FileReader.with_slots(self.columns), function(column)
-      return lists.merge(column, { scale = column.padding })
+    columns = lists.map(FileReader.with_slots(self.columns), function(column, index)
+      return lists.merge(column, { scale = self.columns[index].padding })
     end),
     has_ordered_ids = id and id.sortable and id.filterable and not Schema.aggregates(self.soql) or false,
     page_rows = self.source.settings.page_rows,
@@ -129,23 +153,31 @@ local function read_of(self)
 end
 
 ---@param self tdetl.SalesforceReader
----@param cleanup tdetl.Cleanup
----@return tdetl.SalesforcePager pager, integer? most_rows that tdetl has to stop at
-local function open_pager(self, cleanup)
+---@return tdetl.SalesforcePager
+local function open_pager(self)
   local read = read_of(self)
-  if self.route == "bulk" then
-    local bulk, refusal = Bulk.start(self.api, read, cleanup)
-    if bulk then return bulk, self.soql.limit end
+  if choose_route(self) == "bulk" then
+    local bulk, refusal = Bulk.run(self.api, read, self.job.cleanup)
+    if bulk then
+      self.estimate, self.most_rows = self.soql.limit or bulk.job.numberRecordsProcessed, self.soql.limit
+      return bulk
+    end
     if self.source.settings.api == "bulk" or not Rest.fits(self.soql) then error(refusal) end
     log.info("%s: Bulk API 2.0 does not serve this object, so it is read through REST", read.label)
   end
   return Rest.new(self.api, read)
 end
 
+---A Bulk job may take hours, so it is waited for before the target's transaction begins.
+function Reader:prepare()
+  self.pager = errors.at(self.source.declared_at, function()
+    return open_pager(self)
+  end)
+end
+
 function Reader:read(stream)
-  if not self.route then self:prepare() end
-  local pager, most_rows = open_pager(self, stream.job.cleanup)
-  pages.feed(stream, pager, { label = self.source.label, most_rows = most_rows, checks = self.checks })
+  if not self.pager then self:prepare() end
+  pages.feed(stream, self.pager, { label = self.source.label, most_rows = self.most_rows, checks = self.checks })
 end
 
 return Reader

@@ -117,13 +117,10 @@ end
 
 ---@param self tdetl.SalesforceRest
 local function refuse_changed_rows(self)
-  local err = errors.new(
-    errors.FAILED,
-    "%s: the cursor expired and the records have changed, so the read cannot go on; leave out the order if you can",
+  errors.fail(
+    "%s: the cursor expired and the records have changed, so the read cannot go on; run again, or leave out the order",
     self.read.label
   )
-  err.passing = true
-  error(err)
 end
 
 ---Whether this line was handed on before the query was started again.

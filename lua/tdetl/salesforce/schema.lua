@@ -65,6 +65,7 @@ function Schema:describe(name)
   return found
 end
 
+---@return any
 local function member(object, key, name, what)
   local choices = lists.filter(object.fields, function(field)
     return type(field[key]) == "string"
@@ -83,7 +84,9 @@ end
 ---Follows a path such as Owner.Name.
 ---@param object_name string
 ---@param path string
----@return table field, table object that has it, string[] relationships in the org's spelling
+---@return table field
+---@return table object that has it
+---@return string[] relationships in the org's spelling
 function Schema:find(object_name, path)
   local object, relationships = self:describe(object_name), {}
   for step in path:gmatch "([^.]*)%." do

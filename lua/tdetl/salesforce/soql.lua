@@ -59,11 +59,12 @@ function Soql.item(text)
   local call, argument, alias = text:match "^%s*([%w_]+)%s*%(%s*(.-)%s*%)%s*([%w_]*)%s*$"
   if call then return { call = call:upper(), path = argument, alias = alias ~= "" and alias or nil } end
   path, alias = text:match "^%s*([%w_.]+)%s+([%w_]+)%s*$"
-  if path then return { path = path, alias = alias } end
   if text:find "^%s*%(" then
     errors.usage "a subquery gives no flat rows; read the child object, with its parent's fields"
+  elseif not path then
+    errors.usage('"%s" is not a field; list them by name, or write FIELDS(ALL)', text)
   end
-  return errors.usage('"%s" is not a field; list them by name, or write FIELDS(ALL)', text:match "^%s*(.-)%s*$")
+  return { path = path, alias = alias }
 end
 
 ---Whether the word at `index` opens a clause. Order and Group are names of objects too.

@@ -5,6 +5,7 @@ local errors = require "tdetl.errors"
 local lists = require "tdetl.lists"
 local literals = require "tdetl.salesforce.literals"
 local options = require "tdetl.options"
+local secret = require "tdetl.secret"
 
 ---@class tdetl.SalesforceSourceOptions
 ---@field api? "auto"|"rest"|"bulk"
@@ -18,6 +19,9 @@ local options = require "tdetl.options"
 ---@field settings tdetl.SalesforceSourceOptions
 local Source = {}
 Source.__index = Source
+
+-- A record can become visible minutes after the time that it is stamped with.
+Source.incremental_defaults = { column = "SystemModstamp", lookback = "10 minutes" }
 
 local check = options.define("sf:object", {
   api = { choices = { "auto", "rest", "bulk" }, default = "auto" },
@@ -89,6 +93,17 @@ end
 function Source:with(settings)
   options.check_value(settings, { "table" }, "the argument of with")
   return Source.new(self.api, self.soql, lists.merge(self.settings, settings))
+end
+
+---All orgs share login.salesforce.com, where the user's name tells them apart.
+function Source:identity()
+  local settings = self.api.settings
+  local user = settings.username and settings.username .. " at " or ""
+  return ("%s in %s%s"):format(self.soql.object, user, settings.login_url or settings.instance_url):lower()
+end
+
+function Source:selection()
+  return secret.mask(self.soql:changed({ list = { "Id" }, order = false }):text()), { n = 0 }
 end
 
 function Source:open_reader(job)

@@ -31,10 +31,11 @@ class Control(control.Control):
             raise Refusal(400, f"{name} has no field {sorted(unknown)}")
         return self._account.put(sobject, records)
 
-    def products(self, count):
+    def products(self, count, **values):
+        """Adds generated products, which all have these values besides."""
         sobject = self._account.objects["product2"]
         first = len(sobject.records) + 1
-        self._account.put(sobject, map(product, range(first, first + count)))
+        self._account.put(sobject, (product(number) | values for number in range(first, first + count)))
 
     def trust(self, public_key):
         self._account.public_key = public_key
