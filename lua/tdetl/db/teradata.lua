@@ -130,9 +130,11 @@ end
 ---@return string
 local function checked_driver(driver)
   local installed = native.odbc_entries "drivers"
-  if driver:find("/") or driver:find("%.so") or names.find(installed, driver) then return driver end
-  local suggestion = names.suggest(driver, lists.pluck(installed, "name"))
-  return errors.fail('there is no ODBC driver "%s"%s (`tdetl doctor` lists them)', driver, suggestion)
+  if not (driver:find("/") or driver:find("%.so") or names.find(installed, driver)) then
+    local suggestion = names.suggest(driver, lists.pluck(installed, "name"))
+    errors.fail('there is no ODBC driver "%s"%s (`tdetl doctor` lists them)', driver, suggestion)
+  end
+  return driver
 end
 
 ---@param given tdetl.TeradataOptions
