@@ -6,6 +6,7 @@ import os
 import statistics
 import sys
 
+import bteq_comparisons
 import comparisons
 import filter_comparisons
 import load_comparisons
@@ -13,7 +14,7 @@ import salesforce_comparisons
 from harness import Bench, Result
 from outputs import WrongOutput
 
-MODULES = [comparisons, filter_comparisons, load_comparisons, salesforce_comparisons]
+MODULES = [comparisons, filter_comparisons, load_comparisons, salesforce_comparisons, bteq_comparisons]
 JOBS = {name: job for module in MODULES for name, job in module.JOBS.items()}
 TARGETS = [target for module in MODULES for target in module.TARGETS]
 

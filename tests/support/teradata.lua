@@ -166,7 +166,7 @@ function System:switch(values)
   end
 end
 
-local FAULT_FIELDS = lists.words "match nth times when after_rows error detail row lose stall hold"
+local FAULT_FIELDS = lists.words "match nth times when after_rows error detail row warning lose stall hold"
 
 -- Scripts a fault, and gives a handle with `hits`, `wait` (until it has struck) and `release`.
 function System:fault(fault)
@@ -174,7 +174,7 @@ function System:fault(fault)
     assert(FAULT_FIELDS[field], "a fault has no field " .. field)
   end
   assert(
-    fault.match and (fault.error or fault.lose or fault.stall or fault.hold),
+    fault.match and (fault.error or fault.warning or fault.lose or fault.stall or fault.hold),
     "a fault needs a match and an effect"
   )
   local control, id = self.control, self.control:add_fault(fault)

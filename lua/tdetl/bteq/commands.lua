@@ -81,8 +81,9 @@ function commands.request(run, _, instruction)
 end
 
 commands["="] = function(run, arguments, instruction)
+  if not run.previous then errors.usage(review.NO_REQUEST) end
   run.repeating = { times = arguments.times or 1 }
-  submit(run, run.previous or errors.usage "there is no request to send again", instruction)
+  submit(run, run.previous, instruction)
 end
 
 function commands.REPEAT(run, arguments)
@@ -101,11 +102,12 @@ end
 
 function commands.LOGON(run, arguments)
   if run.reading.passes_logon then return end
+  if not arguments.host then errors.usage "write .LOGON host/user,password; there is no default host" end
   run:log_off()
   local settings = run.settings
   secret.protect(arguments.password)
   local database = teradata.new {
-    host = arguments.host or errors.usage "write .LOGON host/user,password; there is no default host",
+    host = arguments.host,
     port = arguments.port,
     user = arguments.user ~= "" and arguments.user or nil,
     password = arguments.password ~= "" and arguments.password or nil,
@@ -164,8 +166,9 @@ function commands.EXPORT(run, arguments)
   run:close_export()
   if arguments.reset then return run.transcript:note "Output returned to console." end
   local file, cause = io.open(arguments.path, "ab")
+  if not file then return errors.fail("cannot write %s", cause) end
   run.export = {
-    file = file or errors.fail("cannot write %s", cause),
+    file = file,
     path = arguments.path,
     limit = arguments.limit ~= 0 and arguments.limit or nil,
     titles = arguments.format ~= "DATA",

@@ -241,11 +241,10 @@ end
 ---@return table arguments
 function grammar.parse(name, written)
   local form = FORMS[name]
-    or errors.usage(
-      "there is no command .%s%s",
-      name,
-      names.suggest(name, lists.sorted_keys(FORMS)):match(".*%?") or ""
-    )
+  if not form then
+    local suggestion = names.suggest(name, lists.sorted_keys(FORMS)):match(".*%?") -- the nearest, never the whole list
+    errors.usage("there is no command .%s%s", name, suggestion or "")
+  end
   local arguments = form.pattern:match(written)
   if not arguments then errors.usage("write .%s%s %s", SETTINGS[name] and "SET " or "", name, form.usage) end
   check_support(name, arguments)

@@ -139,8 +139,8 @@ local function send_group(feed, last)
   local ok, raised = pcall(run.in_time, run, write_group, feed, first, last)
   if ok then return settle(feed, last) end
   local err = errors.from(raised)
-  local lost_earlier_work = link:in_transaction() and (err.passing or (link.is_teradata and link.depth > 0))
-  if lost_earlier_work or link.session.broken or not err.code then
+  local costs_transaction = not link:survives_refusal() or (err.passing and link:in_transaction())
+  if costs_transaction or link.session.broken or not err.code then
     return settle(feed, last, (sender.refusal(run, err, 1, true)))
   end
   send_group(feed, (first + last) // 2)
@@ -150,17 +150,15 @@ end
 ---@param feed tdetl.BteqFeed
 ---@return integer
 local function group_size(feed)
-  local link = feed.link
-  if link.is_teradata then
-    local most = feed.plan and bulk.records_per_request(feed.plan, assert(feed.import.summary).longest) or 1
-    -- Between BT and ET a refusal undoes everything, so there is no second try to find the record.
-    return link.depth > 0 and math.min(most, feed.pack) or most
+  local link, most = feed.link, math.maxinteger
+  for _, statement in ipairs(feed.request.statements) do
+    if not statement.only_changes then return 1 end
   end
-  local goes_singly = (link:in_transaction() or link.ansi) and not link.session.dialect.savepoints
-    or lists.find(feed.request.statements, function(statement)
-      return not statement.only_changes
-    end)
-  return goes_singly and 1 or math.maxinteger
+  if link.is_teradata then
+    most = feed.plan and bulk.records_per_request(feed.plan, assert(feed.import.summary).longest) or 1
+  end
+  -- Where a refusal undoes everything, there is no second try to find the record, and PACK has BTEQ's meaning.
+  return link:survives_refusal() and most or math.min(most, feed.pack)
 end
 
 ---@param feed tdetl.BteqFeed
@@ -173,14 +171,10 @@ local function send_block(feed)
     if fault and fault.row < row then
       next_fault = next_fault + 1
     elseif fault and fault.row == row then
-      local severity = feed.run.status:severity_of(WRONG_RECORD)
       -- Teradata would have refused this record itself, with the same cost to the transaction.
-      feed.link:fail(errors.new(errors.DATA, fault.reason))
-      settle(
-        feed,
-        row,
-        sender.outcome { code = WRONG_RECORD, severity = severity, message = fault.reason, statement = 1 }
-      )
+      local err = errors.new(errors.DATA, fault.reason)
+      err.code = WRONG_RECORD
+      settle(feed, row, (sender.refusal(feed.run, err, 1, true)))
     else
       -- The last record goes alone, as the status values are those of the last round.
       local before = math.min(fault and fault.row or last, last)

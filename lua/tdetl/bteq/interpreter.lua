@@ -3,6 +3,7 @@ local Run = require "tdetl.bteq.run"
 local commands = require "tdetl.bteq.commands"
 local errors = require "tdetl.errors"
 local loop = require "tdetl.loop"
+local review = require "tdetl.bteq.review"
 local script = require "tdetl.bteq.script"
 
 local interpreter = {}
@@ -112,7 +113,7 @@ local function step_through(run, scripts)
   end
   if run.sought then
     run.place = run.sought.place
-    run:give_up(("no .LABEL %s follows; .GOTO only goes forward"):format(run.sought.label))
+    run:give_up(review.NO_LABEL:format(run.sought.label))
   end
 end
 

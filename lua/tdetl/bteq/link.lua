@@ -8,6 +8,7 @@ local lists = require "tdetl.lists"
 ---@field session tdetl.Session
 ---@field is_teradata boolean
 ---@field ansi boolean every request is in a transaction, which only COMMIT keeps
+---@field has_savepoints boolean
 ---@field depth integer how many BTs are open
 ---@field uncommitted boolean the open transaction has changed something
 ---@field moved? boolean a DATABASE statement has run
@@ -21,12 +22,15 @@ local READS = lists.set { "SELECT", "SHOW", "HELP", "EXPLAIN", "DATABASE", "SET"
 ---@param session tdetl.Session
 ---@return tdetl.BteqLink
 function Link.new(session)
-  local is_teradata = session.dialect.runs_bteq_requests or false
-  local ansi = is_teradata and session:value(MODE_QUERY) == "A"
-  return setmetatable(
-    { session = session, is_teradata = is_teradata, ansi = ansi, depth = 0, uncommitted = false },
-    Link
-  )
+  local dialect = session.dialect
+  return setmetatable({
+    session = session,
+    is_teradata = dialect.runs_bteq_requests or false,
+    ansi = dialect.runs_bteq_requests and session:value(MODE_QUERY) == "A" or false,
+    has_savepoints = dialect.savepoints and not dialect.driver_rolls_back or false,
+    depth = 0,
+    uncommitted = false,
+  }, Link)
 end
 
 ---@param mode "BTET"|"ANSI"
@@ -47,6 +51,13 @@ end
 ---@return boolean
 function Link:in_transaction()
   return self.depth > 0 or self.uncommitted
+end
+
+---Whether a request can be tried and refused at no cost to the open transaction.
+---@return boolean
+function Link:survives_refusal()
+  if self.is_teradata then return self.depth == 0 end
+  return self.has_savepoints or (self.depth == 0 and not self.ansi)
 end
 
 ---@param err tdetl.Error
@@ -82,7 +93,7 @@ function Link:follow(statement)
   elseif control == "begin" then
     if not self.is_teradata and not session.in_transaction then session:begin() end
     self.depth = self.depth + 1
-  elseif control == "end" and self.depth == 0 then
+  elseif control == "end" and self.depth == 0 and not self.is_teradata then
     local err = errors.new(errors.FAILED, "there is no open BT for this ET to end")
     err.code = TOO_MANY_ENDS
     error(err)
@@ -102,7 +113,7 @@ function Link:atomically(body)
   if self.ansi and not session.in_transaction then session:begin() end
   if self.is_teradata then return body() end
   if not session.in_transaction then return session:transaction(body) end
-  if not session.dialect.savepoints then return body() end
+  if not self.has_savepoints then return body() end
   session:exec "SAVEPOINT tdetl_request"
   local ok, err = pcall(body)
   if not ok then
@@ -117,8 +128,12 @@ end
 
 ---Applies Teradata's rule to a failure: it costs the transaction, except for most in ANSI mode.
 ---@param err tdetl.Error
+---@return boolean undid_changes of earlier requests
 function Link:fail(err)
-  if not self.ansi or self.depth > 0 or err.passing or self.session.doomed then self:roll_back() end
+  if self.ansi and self.depth == 0 and not err.passing and not self.session.doomed then return false end
+  local undid_changes = self.uncommitted
+  self:roll_back()
+  return undid_changes
 end
 
 ---Leaves the session as the script found it.

@@ -7,6 +7,8 @@ local review = {}
 
 review.BINARY_EXPORT =
   "rows in BTEQ's binary record format are not supported; use .EXPORT REPORT or .SET RECORDMODE OFF"
+review.NO_REQUEST = "there is no request to send again"
+review.NO_LABEL = "no .LABEL %s follows; .GOTO only goes forward"
 review.NO_IMPORT = "USING has no records; open a file with .IMPORT VARTEXT first"
 
 ---Each instruction, and each action after THEN.
@@ -32,7 +34,7 @@ local function problem_in_context(instruction, state)
   if name == "RECORDMODE" then state.binary = arguments.value end
   if name == "RUN" then state.binary = false end -- the file may set anything
   if name == "RUN" or name == "IMPORT" then state.has_import = true end
-  if name == "=" and not state.has_request then return "there is no request to send again" end
+  if name == "=" and not state.has_request then return review.NO_REQUEST end
   state.has_request = state.has_request or name == "request" or name == "RUN"
   if request and request.lengths and not state.has_import then return review.NO_IMPORT end
   return request and state.binary and request.statements[1].verb == "SELECT" and review.BINARY_EXPORT or nil
@@ -49,9 +51,7 @@ function review.findings(instructions)
     local label = instruction.name == "GOTO" and instruction.arguments and instruction.arguments.label
     local in_context = problem_in_context(instruction, state)
     local problem = instruction.problem or in_context
-    if label and (last_label[label] or 0) < place then
-      problem = ("no .LABEL %s follows; .GOTO only goes forward"):format(label)
-    end
+    if label and (last_label[label] or 0) < place then problem = review.NO_LABEL:format(label) end
     local message = problem or instruction.warning
     if message then
       table.insert(

@@ -208,12 +208,14 @@ function sender.refusal(run, raised, statement, final)
   local err, link = errors.from(raised), assert(run.link)
   if not err.code or err.interrupted then error(err) end
   local code, had_work = link:number_of(err), link:in_transaction()
-  link:fail(err)
+  local undid_changes = link:fail(err)
   local message, severity = err.message:gsub("^Teradata error %d+: ", ""), run.status:severity_of(code)
   local would_retry = run.settings.RETRY and RETRIED[code] or false
   -- A deadlock has severity 0 because BTEQ sends the request again. Here its work is lost.
   if would_retry and not run.status.chosen[code] then severity = Status.USER_ERROR end
-  if would_retry and had_work then message = message .. "; not sent again, as it was inside a transaction" end
+  -- A later ET would fail, but a later COMMIT would hide the loss.
+  if undid_changes and link.ansi then severity = math.max(severity, Status.USER_ERROR) end
+  if undid_changes then message = message .. "; the transaction's earlier changes are undone" end
   local outcome = sender.outcome { code = code, severity = severity, message = message, statement = statement }
   return outcome, would_retry and not (final or had_work or link.session.broken)
 end

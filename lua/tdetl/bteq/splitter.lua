@@ -18,7 +18,7 @@ local splitter = {}
 ---@field request? tdetl.BteqRequest once it is read
 ---@field next_branch? integer in a block: the place of the next ELSEIF, ELSE or ENDIF
 
-local P, R, S, C, Cp = lpeg.P, lpeg.R, lpeg.S, lpeg.C, lpeg.Cp
+local P, R, S, C, Cc, Cp = lpeg.P, lpeg.R, lpeg.S, lpeg.C, lpeg.Cc, lpeg.Cp
 
 local blank = S " \t\f\v"
 local line_rest = (1 - P "\n") ^ 0
@@ -30,11 +30,12 @@ end
 
 local star_comment = (-lpeg.B(1) + lpeg.B "\n") * blank ^ 0 * "*" * line_rest
 local between = (star_comment + blank + S "\n;" + "\xEF\xBB\xBF" + "--" * line_rest + block_comment) ^ 0 * Cp()
-local ends_line = (blank + "/*" * (1 - P "*/" - "\n") ^ 0 * "*/") ^ 0
-  * ("\n" + P(-1) + "/*" * -((1 - P "*/" - "\n") ^ 0 * "*/"))
+local comment_in_line = "/*" * (1 - P "*/" - "\n") ^ 0 * "*/"
+-- A comment that is left here goes on past the line.
+local ends_line = (blank + comment_in_line) ^ 0 * (P "\n" + -1 + "/*")
 
 local set = S "Ss" * S "Ee" * S "Tt" * blank ^ 1
-local command_start = C(P "." ^ -1) * (C "=" + (lpeg.B "." * set) ^ -1 * C(word)) * Cp()
+local command_start = ("." * Cc(true) * blank ^ 0 * set ^ -1 + Cc(false)) * C("=" + word) * Cp()
 local continuation = blank * "-" * blank ^ 0 * "\n"
 local command_end = S ";\n" + blank * (P "--" + "/*")
 local then_word = lpeg.B(blank + R "09" + S ")}") * S "Tt" * S "Hh" * S "Ee" * S "Nn" * -word
@@ -53,8 +54,8 @@ end
 
 ---@return string? name, boolean? dotted, integer? after
 local function command_at(text, at)
-  local dot, name, after = command_start:match(text, at)
-  if name and (dot == "." or grammar.needs_no_dot(name:upper())) then return name:upper(), dot == ".", after end
+  local dotted, name, after = command_start:match(text, at)
+  if name and (dotted or grammar.needs_no_dot(name:upper())) then return name:upper(), dotted, after end
   if text:sub(at, at) == "." then return "", true, at + 1 end
 end
 

@@ -47,7 +47,8 @@ function variables.fill_sql(sql, vars, syntax)
       local prefix, mark = token.text:match("^([Ee]?)(['\"`])")
       if mark then
         local escapes = prefix ~= "" or (syntax.backslash_escapes and mark ~= "`")
-        return doubled(escapes and doubled(text, "\\") or text, mark)
+        text = doubled(escapes and doubled(text, "\\") or text, mark)
+        return secret.is(vars[name]) and secret.protect(text) or text
       end
       if text:find("^%-[%d.]+$") then return " " .. text end -- after a minus, it must not start a comment
       if text:find("[^%w_.\128-\255]") then

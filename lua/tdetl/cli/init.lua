@@ -55,9 +55,11 @@ cli.commands = {
     name = "preview",
     summary = "Show what a recipe would do, and its first rows, without writing.",
     define = define_recipe,
-    run = function(...)
+    run = function(arguments, parser)
       gate.mode = "preview"
-      return run_recipe(...)
+      local is_bteq = (arguments.recipe or ""):lower():find("%.bte?q$")
+      if is_bteq then return require("tdetl.cli.bteq").check({ arguments.recipe }, true) end
+      return run_recipe(arguments, parser)
     end,
   },
   {

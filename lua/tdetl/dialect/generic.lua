@@ -42,6 +42,7 @@ local native = require "tdetl.native"
 ---@field connects_in_turn? boolean its ODBC driver cannot open two connections at once
 ---@field runs_bteq_requests? boolean it knows BT, ET and multi-statement requests, and its error numbers are BTEQ's
 ---@field teradata_numbers table<string, integer> for its errors, by "^pattern" of the message, "#code" or SQLSTATE
+---@field driver_rolls_back? boolean in the recipe's session, an error makes the driver undo the transaction
 ---@field copy_in? string a pattern for the statement that loads rows, where the driver writes in no other way
 ---@field refetch? boolean the driver can return to a row of a block
 local generic = {

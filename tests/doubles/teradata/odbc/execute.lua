@@ -56,6 +56,10 @@ local function send(statement, rows)
   end, errors.normalise)
   report_rows(statement, rows, not succeeded and outcome or nil)
   if not succeeded then error(outcome, 0) end
+  local warning = outcome.fault and outcome.fault.warning
+  if warning then
+    table.insert(statement.diagnostics, errors.driver("01000", "The request gave a warning.", -warning))
+  end
   statement.results = outcome
   show_result(statement, 1)
   -- ODBC 3 asks for this after a searched write that touched no row.
