@@ -142,6 +142,7 @@ function native.from_base64(text) end
 ---@field refetch? boolean
 ---@field sql? string an INSERT, which makes this a plan for writing
 ---@field row_sql? string
+---@field as_lists? boolean
 
 ---@class tdetl.native.Connection
 ---@field connect fun(self, settings: tdetl.native.ConnectSettings): tdetl.native.Task gives product and quote mark
@@ -240,8 +241,15 @@ function native.take_part(writer) end
 ---@param part tdetl.native.Part
 function native.close_part(part) end
 
+---@class tdetl.native.LoadSettings
+---@field savepoints? boolean
+---@field write_moves_savepoint? boolean
+---@field allowed? integer
+---@field refusal_codes string
+---@field number_slot? integer
+
 ---@param connection tdetl.native.Connection with a plan for writing
----@param settings { savepoints?: boolean, allowed?: integer, refusal_codes: string, number_slot?: integer }
+---@param settings tdetl.native.LoadSettings
 ---@return tdetl.native.Stage
 function native.loader(connection, settings) end
 

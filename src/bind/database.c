@@ -151,6 +151,7 @@ static int connection_plan(lua_State *L) {
     plan->refetch = option_flag(L, 2, "refetch");
     plan->sql = option_copy(L, 2, "sql");
     plan->row_sql = option_copy(L, 2, "row_sql");
+    plan->as_lists = option_flag(L, 2, "as_lists");
     lua_getfield(L, 2, "columns");
     size_t count = lua_rawlen(L, -1);
     plan->fields = memory_zeroed(count, sizeof *plan->fields);

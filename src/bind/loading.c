@@ -9,12 +9,13 @@
 static int new_loader(lua_State *L) {
     db_connection *db = check_handle(L, 1, DATABASE_CLASS);
     void **handle = new_handle(L, STAGE_CLASS);
-    *handle =
-        load_stage_new(db, (load_settings){.savepoints = option_flag(L, 2, "savepoints"),
-                                           .allowed = option_integer(L, 2, "allowed", 0),
-                                           .numbered = option_flag(L, 2, "number_slot"),
-                                           .number_slot = (size_t)option_integer(L, 2, "number_slot", 1) - 1,
-                                           .refusal_codes = option_copy(L, 2, "refusal_codes")});
+    *handle = load_stage_new(
+        db, (load_settings){.savepoints = option_flag(L, 2, "savepoints"),
+                            .write_moves_savepoint = option_flag(L, 2, "write_moves_savepoint"),
+                            .allowed = option_integer(L, 2, "allowed", 0),
+                            .numbered = option_flag(L, 2, "number_slot"),
+                            .number_slot = (size_t)option_integer(L, 2, "number_slot", 1) - 1,
+                            .refusal_codes = option_copy(L, 2, "refusal_codes")});
     return 1;
 }
 

@@ -42,6 +42,7 @@ typedef struct {
     char *sql;             // writing: INSERT or COPY
     char *row_sql;         // ODBC writing: repeated after sql for each row; NULL uses parameter arrays
     size_t most_row_bytes; // ODBC writing: a longer row goes alone, its LOBs in pieces; 0 is no limit
+    bool as_lists;         // ODBC writing: each marker takes a whole column, as a PostgreSQL array
 } db_plan;
 
 typedef struct {

@@ -22,6 +22,7 @@ static bool mark(load_stage *load, db_transaction_step step, failure *why) {
     if (!load->settings.savepoints) return load->db->driver->transact(load->db, step, why);
     // A rollback leaves its savepoint standing, ready for the next group.
     bool standing = load->has_savepoint;
+    if (step == DB_COMMIT && load->settings.write_moves_savepoint) return true;
     load->has_savepoint = step != DB_COMMIT;
     if (step == DB_BEGIN) return standing || run(load, "SAVEPOINT tdetl_rows", why);
     return run(load, step == DB_COMMIT ? "RELEASE SAVEPOINT tdetl_rows" : "ROLLBACK TO SAVEPOINT tdetl_rows",

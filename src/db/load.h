@@ -8,8 +8,10 @@
 typedef struct {
     bool numbered; // fill number_slot with each row's number in the transfer
     size_t number_slot;
-    bool savepoints; // inside the caller's transaction; otherwise each group is a transaction
-    int64_t allowed; // rejected rows after which the search stops, as the transfer is lost
+    bool savepoints;            // inside the caller's transaction; otherwise each group is a transaction
+    bool write_moves_savepoint; // the plan's SQL releases tdetl_rows and sets it again, which saves two round
+                                // trips
+    int64_t allowed;            // rejected rows after which the search stops, as the transfer is lost
     char
         *refusal_codes; // errors that blame a row: " 22 23 #1366 " is two SQLSTATE prefixes and a native code
 } load_settings;

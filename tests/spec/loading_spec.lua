@@ -330,6 +330,24 @@ describe("MariaDB and SQLite", function()
     assert.equal("1,9007199254740993 2,0.1", sqlite:rows "numbers")
   end)
 
+  it("tell MariaDB's zero dates from NULL, in a block of rows and beside a LOB", function()
+    mariadb:sql [[SET sql_mode = ''; CREATE TABLE zeros (id INT PRIMARY KEY, body LONGTEXT, d DATE, t DATETIME(6));
+      INSERT INTO zeros VALUES (1, '', NULL, NULL), (2, '', '0000-00-00', NULL), (3, '', NULL, '0000-00-00'),
+        (4, '', NULL, NULL), (5, '', '0256-01-01', '2048-01-01 00:00:00.000001'), (6, '', '2019-00-12', NULL)]]
+    local recipe = mariadb:script(PRELUDE)
+    expect(
+      { "ok", "ok" },
+      recipe:ok [[
+      load("block", db:table("zeros"):select("id", "d", "t"), { rejects = { file = "block.csv" } })
+      load("single", db:table "zeros", { rejects = { file = "single.csv" } })]]
+    )
+    for _, name in ipairs { "block", "single" } do
+      local kept = mariadb:sql(("SELECT id, d, t FROM %s ORDER BY id"):format(name))
+      assert.equal("1,NULL,NULL 4,NULL,NULL 5,0256-01-01,2048-01-01 00:00:00.000001", kept)
+      assert.matches("\n2,.*0000%-00%-00.*\n3,.*0000%-00%-00.*\n6,.*2019%-00%-12", recipe.folder:read(name .. ".csv"))
+    end
+  end)
+
   it("match a time in a key, whatever its fraction digits", function()
     sqlite:create("moments", "id INT, name DATETIME PRIMARY KEY", "1, '2024-01-01 10:00:00'")
     expect(

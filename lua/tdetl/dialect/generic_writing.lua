@@ -22,6 +22,7 @@ local types = require "tdetl.types"
 
 ---@class tdetl.DialectWriting
 ---@field savepoints? boolean a refused row can be undone inside a transaction
+---@field joins_statements? boolean other statements can share a round trip with the one that loads
 ---@field transactional_ddl? boolean
 ---@field undoes_statement? boolean a statement that fails leaves the transaction as it was
 ---@field temporary? string the word for a table that only its session sees

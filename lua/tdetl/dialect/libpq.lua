@@ -4,7 +4,7 @@ local postgresql = require "tdetl.dialect.postgresql"
 local statement = require "tdetl.sql.statement"
 
 ---@class tdetl.LibpqDialect: tdetl.PostgresqlDialect
-local libpq = postgresql:extend { copy_in = "COPY %s FROM STDIN", driver_rolls_back = false }
+local libpq = postgresql:extend { copy_in = "COPY %s FROM STDIN", driver_rolls_back = false, joins_statements = true }
 
 -- The types whose binary form the driver reads and writes.
 local BINARY = {

@@ -5,6 +5,7 @@ local lists = require "tdetl.lists"
 local native = require "tdetl.native"
 local paging = require "tdetl.dialect.mariadb_paging"
 local statement = require "tdetl.sql.statement"
+local types = require "tdetl.types"
 
 ---@class tdetl.MariadbDialect: tdetl.Dialect
 local mariadb = generic:extend(lists.merge(require "tdetl.dialect.mariadb_writing", {
@@ -97,7 +98,9 @@ function mariadb:column(raw)
   if t.kind == "decimal" and raw.unsigned and not t.unsigned and t.precision then
     t.precision = math.min(t.precision + 1, 65)
   end
-  return self:odbc_column(t, raw.name)
+  local column = self:odbc_column(t, raw.name)
+  column.wire.native = column.wire.native or types.is_dated(t) -- the driver is slow at writing their text
+  return column
 end
 
 -- Until it has the values, the server guesses at the type of `price * ?`.

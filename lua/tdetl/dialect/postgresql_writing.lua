@@ -146,4 +146,21 @@ function writing.load_wire(self, column)
   return (column.kind == "integer" or column.kind == "boolean") and standard.load_wire(self, column) or AS_TEXT
 end
 
+local LISTED =
+  lists.set { "boolean", "integer", "float", "decimal", "date", "time", "timetz", "timestamp", "timestamptz" }
+local LISTED_TEXT = lists.set { "text", "varchar", "bpchar", "json", "jsonb", "uuid" }
+
+-- One array for each column loads several times as fast as VALUES, which serves for the rarer types.
+---@param self tdetl.Dialect
+function writing.load_plan(self, table_sql, columns)
+  local plan = standard.load_plan(self, table_sql, columns)
+  local arrays = lists.map(columns, function(column)
+    local listed = LISTED[column.kind] or LISTED_TEXT[column.base_type]
+    return listed and ("unnest(CAST(? AS %s[]))"):format(column.base_type)
+  end)
+  if #arrays < #columns then return plan end
+  local sql = plan.sql:gsub("VALUES $", "SELECT ") .. table.concat(arrays, ", ")
+  return { columns = plan.columns, sql = sql, as_lists = true }
+end
+
 return writing

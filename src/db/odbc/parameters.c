@@ -234,11 +234,13 @@ bool odbc_write(db_connection *db, db_rows rows, int64_t *stored, failure *why) 
     }
     odbc_set_active(odbc, odbc->statement);
     while (rows.count) {
-        bool oversized;
-        db_rows part = {rows.batch, rows.rows, measure(odbc, rows, &oversized)};
-        bool sent = prepare_for(odbc, part.count, why) && bind_rows(odbc, part, oversized, why) &&
-                    (db->plan.row_sql ? execute(odbc, why) && odbc_drain(odbc, odbc->statement, stored, why)
-                                      : execute_array(odbc, part.count, stored, why));
+        bool oversized = false, as_lists = db->plan.as_lists;
+        db_rows part = {rows.batch, rows.rows, as_lists ? rows.count : measure(odbc, rows, &oversized)};
+        bool sent = prepare_for(odbc, part.count, why) &&
+                    (as_lists ? odbc_bind_lists(odbc, part, why) : bind_rows(odbc, part, oversized, why)) &&
+                    (as_lists || db->plan.row_sql
+                         ? execute(odbc, why) && odbc_drain(odbc, odbc->statement, stored, why)
+                         : execute_array(odbc, part.count, stored, why));
         if (!sent) {
             SQLFreeStmt(odbc->statement, SQL_CLOSE);
             odbc->prepared_rows = 0;

@@ -17,7 +17,6 @@ static SQLSMALLINT c_type_of(const odbc_connection *odbc, const db_field *f) {
     if (k == KIND_BINARY) return SQL_C_BINARY;
     if (k == KIND_TEXT && odbc->wide) return SQL_C_WCHAR;
     if (!f->native) return SQL_C_CHAR;
-    if (k == KIND_BOOLEAN) return SQL_C_BIT;
     if (k == KIND_FLOAT) return SQL_C_DOUBLE; // MariaDB's driver misplaces the rows of a SQL_C_FLOAT
     return kind_is_temporal(k) ? SQL_C_TYPE_TIMESTAMP : SQL_C_SBIGINT;
 }
@@ -29,7 +28,7 @@ static size_t terminator_size(SQLSMALLINT c_type) {
 // 0 for the types whose values vary in length.
 static size_t fixed_size(SQLSMALLINT c_type) {
     if (c_type == SQL_C_TYPE_TIMESTAMP) return sizeof(SQL_TIMESTAMP_STRUCT);
-    return c_type == SQL_C_SBIGINT || c_type == SQL_C_DOUBLE ? 8 : c_type == SQL_C_BIT;
+    return c_type == SQL_C_SBIGINT || c_type == SQL_C_DOUBLE ? 8 : 0;
 }
 
 static size_t width_for(size_t longest) {
@@ -114,10 +113,22 @@ static bool check_warnings(odbc_connection *odbc, failure *why) {
     return true;
 }
 
+// MariaDB's driver calls a zero date NULL. It does fill in its zeros, though, and leaves a true NULL's place
+// alone.
+static void blot(SQLSMALLINT c_type, char *values, size_t count) {
+    if (c_type == SQL_C_TYPE_TIMESTAMP) memset(values, 0xFF, count * sizeof(SQL_TIMESTAMP_STRUCT));
+}
+
+static bool is_null_value(SQLSMALLINT c_type, SQLLEN length, const char *value) {
+    return length == SQL_NULL_DATA && (c_type != SQL_C_TYPE_TIMESTAMP || *value != 0);
+}
+
 static bool fetch_block(odbc_connection *odbc, failure *why) {
     odbc_reader *r = &odbc->reader;
     if (!bind_block(odbc, why)) return false;
     r->fetched = r->next_row = r->block_bytes = 0;
+    for (size_t i = 0; i < r->bound; i++)
+        blot(r->arrays.items[i].c_type, r->arrays.items[i].data, r->block_rows);
     SQLRETURN result = SQLFetch(odbc->statement);
     r->ended = result == SQL_NO_DATA;
     if (r->ended) return odbc->stepwise || odbc_drain(odbc, odbc->statement, &(int64_t){0}, why);
@@ -158,9 +169,6 @@ static inline void store(batch *b, const db_field *f, SQLSMALLINT c_type, size_t
         memcpy(&c->cells[row], raw.data, 8);
         c->nulls[row] = false;
         break;
-    case SQL_C_BIT:
-        column_set(c, row, (cell){.integer = raw.data[0] != 0});
-        break;
     case SQL_C_DOUBLE:
         memcpy(&real, raw.data, sizeof real);
         column_set(c, row,
@@ -196,10 +204,12 @@ static bool get_data(odbc_connection *odbc, size_t index, SQLLEN expected, bool 
     for (size_t wanted = (size_t)MAX(expected, PIECE);;) {
         SQLLEN left = 0;
         size_t room = width_for(wanted), usable = room - terminator_size(c_type);
-        SQLRETURN result = SQLGetData(odbc->statement, (SQLUSMALLINT)(index + 1), c_type,
-                                      buffer_reserve(raw, room), (SQLLEN)room, &left);
+        char *piece = buffer_reserve(raw, room);
+        blot(c_type, piece, 1);
+        SQLRETURN result =
+            SQLGetData(odbc->statement, (SQLUSMALLINT)(index + 1), c_type, piece, (SQLLEN)room, &left);
         if (!odbc_check(odbc, odbc->statement, result, why)) return false;
-        *is_null = left == SQL_NULL_DATA;
+        *is_null = is_null_value(c_type, left, piece);
         if (*is_null || result == SQL_NO_DATA || fixed_size(c_type)) break;
         if (expected < 0 && left >= 0) expected = (SQLLEN)raw->size + left;
         bool more = left == SQL_NO_TOTAL || (size_t)left > usable;
@@ -243,9 +253,9 @@ static bool copy_column(odbc_connection *odbc, batch *b, size_t index, size_t fi
     size_t usable = fixed_size(array->c_type) ? SIZE_MAX : array->width - terminator_size(array->c_type);
     for (size_t row = first, block_row = r->next_row; row < b->rows; row++, block_row++) {
         SQLLEN length = array->lengths[block_row];
-        nulls[row] = length == SQL_NULL_DATA;
-        if (nulls[row]) continue;
         slice raw = {array->data + block_row * array->width, (size_t)length};
+        nulls[row] = is_null_value(array->c_type, length, raw.data);
+        if (nulls[row]) continue;
         if (raw.size > usable) {
             if (!fetch_again(odbc, index, block_row, why)) return false;
             raw = buffer_from(&r->raw, 0);

@@ -234,6 +234,7 @@ static bool postgres_write(db_connection *db, db_rows rows, int64_t *stored, fai
     postgres_connection *pg = (postgres_connection *)db;
     if (!PQsendQuery(pg->handle, db->plan.sql)) return fail_with(pg, NULL, why);
     PGresult *result = PQgetResult(pg->handle);
+    for (; PQresultStatus(result) == PGRES_COMMAND_OK; result = PQgetResult(pg->handle)) PQclear(result);
     if (PQresultStatus(result) != PGRES_COPY_IN) return consume(pg, result, stored, why);
     bool binary = PQbinaryTuples(result), sent = true;
     PQclear(result);

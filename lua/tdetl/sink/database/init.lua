@@ -298,9 +298,11 @@ function Writer:open(plan)
   if not staging then clear_target(self) end
 
   local loading, number_slot = load_plan(self, plan)
+  if dialect.joins_statements then loading.sql = "RELEASE tdetl_rows; SAVEPOINT tdetl_rows; " .. loading.sql end
   session.handle:plan(loading)
   self.stage = plan:add(native.loader(session.handle, {
     savepoints = dialect.savepoints,
+    write_moves_savepoint = dialect.joins_statements,
     refusal_codes = dialect.refusal_codes,
     allowed = self.job.rejected.allowed,
     number_slot = number_slot,
