@@ -2,25 +2,21 @@
 It needs the servers of tests/with-servers. The exit code is 1 if an output is wrong or a target is missed."""
 
 import argparse
+import importlib
 import os
 import statistics
 import sys
 
-import bteq_comparisons
-import comparisons
-import filter_comparisons
-import load_comparisons
-import salesforce_comparisons
-from harness import Bench, Result
+from harness import HERE, Bench, Result
 from outputs import WrongOutput
 
-MODULES = [comparisons, filter_comparisons, load_comparisons, salesforce_comparisons, bteq_comparisons]
+MODULES = [importlib.import_module(path.stem) for path in sorted(HERE.glob("*comparisons.py"))]
 JOBS = {name: job for module in MODULES for name, job in module.JOBS.items()}
 TARGETS = [target for module in MODULES for target in module.TARGETS]
 
 
 def jobs_of(target):
-    return {target.job, target.over} - {None}
+    return {target.job, target.over, target.limit} - {None}
 
 
 def measure_all(bench, names):
@@ -41,10 +37,10 @@ def measure_all(bench, names):
 
 
 def print_results(results):
-    print(f"\n{'job':20}{'runs':>5}{'median s':>10}{'CPU s':>8}{'peak MB':>9}{'size / gzip -6':>16}")
+    print(f"\n{'job':24}{'runs':>5}{'median s':>10}{'CPU s':>8}{'peak MB':>9}{'size / gzip -6':>16}")
     for name, result in results.items():
         size = f"{result.size_over_gzip_6:.3f}" if result.size_over_gzip_6 else ""
-        print(f"{name:20}{JOBS[name].runs:5}{result.seconds:10.2f}{result.cpu_seconds:8.2f}{result.peak_mb:9.1f}"
+        print(f"{name:24}{JOBS[name].runs:5}{result.seconds:10.2f}{result.cpu_seconds:8.2f}{result.peak_mb:9.1f}"
               f"{size:>16}")
 
 
@@ -58,8 +54,11 @@ def print_target(target, results):
         met = value <= target.at_most if target.at_most else value >= target.at_least
         goal = f"at most {target.at_most}" if target.at_most else f"at least {target.at_least}"
         goal = f"{goal:14}{'met' if met else 'MISSED'}"
+    if target.limit:
+        above_limit = results[target.over].seconds / results[target.limit].seconds
+        met, goal = met or above_limit <= 1.15, f"{goal}; {above_limit:.2f}x the limit, {target.limit}"
     label = target.job + (f" / {target.over}" if target.over else "")
-    print(f"{label:36}{target.figure:18}{value:8.2f}  {goal}")
+    print(f"{label:46}{target.figure:18}{value:8.2f}  {goal}")
     return met
 
 

@@ -24,6 +24,7 @@ class Target:
     over: str = None  # The job whose figure divides it.
     at_most: float = None
     at_least: float = None
+    limit: str = None  # A job that nothing can beat: within 1.15x of it, a missed ratio is not tdetl's doing.
     about: float = None  # For orientation only.
 
 
@@ -52,7 +53,7 @@ TARGETS = [
     Target("upload", "size_over_gzip_6", "tdetl-upload", at_most=1.15),
     Target("upload", "peak_mb", "tdetl-upload", at_most=64),
     Target("csv", "seconds", "tdetl-csv", over="fetch", at_most=1.15),
-    Target("csv", "seconds", "turbodbc-csv", over="tdetl-csv", at_least=2.7),
+    Target("csv", "seconds", "turbodbc-csv", over="tdetl-csv", at_least=2.7, limit="fetch"),
     Target("csv", "size_over_gzip_6", "tdetl-csv", at_most=1.15),
     Target("csv", "peak_mb", "tdetl-csv", at_most=64),
     Target("memory", "peak_mb", "tdetl-upload-x10", at_most=64),

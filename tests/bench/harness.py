@@ -46,6 +46,7 @@ class Bench(contextlib.ExitStack):
         cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
         self.paths = {"build": Path(build).resolve(), "bench": HERE, "python": sys.executable,
                       "conda_python": cache / "tdetl/bench/bin/python",
+                      "connectorx_python": cache / "tdetl/connectorx/bin/python",
                       "node_modules": cache / "tdetl/npm/node_modules"}
 
     def set_up(self):

@@ -15,7 +15,7 @@ COLUMNS = """id bigint NOT NULL, customer_id integer, quantity smallint, price d
 
 
 def query(bench, sql, database=None):
-    return subprocess.check_output(bench.psql("-At", "-c", sql, database=database), text=True).strip()
+    return outputs.output_of(bench.psql("-At", "-c", sql, database=database))
 
 
 def target_of(bench):

@@ -42,6 +42,10 @@ def compare(rows, run):
     expect("rows missing", len(unseen), 0)
 
 
+def output_of(command):
+    return subprocess.check_output(command, text=True).strip()
+
+
 def count_from(pipeline, path):
     return int(subprocess.check_output(["bash", "-o", "pipefail", "-c", pipeline, "bash", path]))
 

@@ -1,0 +1,149 @@
+"""Reading on two connections, and data of other shapes than the benchmark table's."""
+
+import functools
+import os
+
+import msgpack
+import outputs
+from comparisons import FETCH_LOOP, STREAM, Job, Target
+from harness import PASSWORD
+from load_comparisons import query
+
+SMALL_TABLES = [f"small_{number}" for number in range(300)]
+
+
+def columns(count, expression):
+    return ", ".join(f"{expression(number)} AS c{number}" for number in range(count))
+
+
+# Each shape's share of the benchmark's rows, and its columns as functions of the row's number g.
+SHAPES = {
+    "integers": (2, "g AS a, g * 7 AS b, g % 1000 AS c"),
+    "decimals": (0.5, "g, (g * 1234567890123456789012345.678901)::numeric(38, 6) AS a,"
+                      " (g * -987654321098765432109876.5)::numeric(38, 6) AS b"),
+    "floats": (0.5, "g, sqrt(g) AS a, 1 / g::float8 AS b, sin(g) AS c"),
+    "wide": (0.01, columns(500, lambda n: f"g + {n}" if n % 2 else f"('v' || g % {n + 2})::varchar(20)")),
+    "nulls": (0.5, "g, " + columns(30, lambda n: f"CASE WHEN g % 50 = {n} THEN 'x' || g END::varchar(20)")),
+    "long": (0.01, "g, CASE WHEN g % 200 = 0 THEN (SELECT string_agg(md5((g + i)::text), '')"
+                   " FROM generate_series(1, 32768) AS i) ELSE 'short' END AS t"),
+    "scripts": (0.25, "g, (repeat('山川海空森', 1 + g % 8) || g)::varchar(60) AS a,"
+                      " (repeat('żółć', 1 + g % 5) || '😀')::varchar(30) AS b"),
+}
+
+
+@functools.cache
+def create(bench, table):
+    if table in SHAPES:
+        share, select_list = SHAPES[table]
+        rows = f"SELECT {select_list} FROM generate_series(1, {int(bench.rows * share)}) AS g"
+    else:
+        rows = "SELECT * FROM orders LIMIT 100"
+    query(bench, f"CREATE TABLE {table} AS {rows}")
+    if table in SHAPES:
+        query(bench, f"VACUUM (FREEZE, ANALYZE) {table}")
+
+
+@functools.cache
+def create_small_tables(bench):
+    query(bench, "".join(f"CREATE TABLE {table} AS SELECT * FROM orders LIMIT 100;" for table in SMALL_TABLES))
+
+
+def reading(*tables, delay=0):
+    def prepare(bench):
+        if len(tables) > 1:
+            create_small_tables(bench)
+        elif tables[0] != "orders":
+            create(bench, tables[0])
+        if delay:
+            bench.control("fault", action="stall", seconds=delay, times="always", path="/v3/")
+        return {
+            "BENCH_URL": f"postgresql://tdetl:{PASSWORD}@127.0.0.1:{bench.port}/{bench.database}",
+            "BENCH_TABLES": " ".join(tables),
+            "BENCH_QUERY": f"SELECT * FROM {tables[0]}",
+            "BENCH_MIDDLE_PAGE": query(bench, f"SELECT pg_relation_size('{tables[0]}') / 16384"),
+            "BENCH_FETCH_LOOP": FETCH_LOOP.format(**bench.paths),
+        }
+    return prepare
+
+
+def same_as(*tables, file=None):
+    """PostgreSQL reads each file back, and compares a digest of all its values with the table's."""
+    def check(run):
+        digest = "SELECT count(*), sum(hashtextextended(t::text, 0)) FROM {} AS t"
+        for table in tables:
+            path = run.folder / (file or f"{table}.csv.gz")
+            load = ["-c", f"CREATE TEMPORARY TABLE back (LIKE {table})",
+                    "-c", f"\\copy back FROM PROGRAM 'gzip -dc {path}' (FORMAT csv, HEADER)"]
+            found = outputs.output_of(run.bench.psql("-At", *load, "-c", digest.format("back")))
+            outputs.expect(f"the count and digest of {table}", found, query(run.bench, digest.format(table)))
+    return check
+
+
+def counted(table):
+    def check(run):
+        expected = int(query(run.bench, f"SELECT count(*) FROM {table}"))
+        outputs.expect("rows fetched", sum(map(int, run.stdout.split())), expected)
+    return check
+
+
+def msgpack_rows(run):
+    with os.popen(f"gzip -dc {run.folder}/orders.msgpack.gz") as pipe:
+        records = msgpack.Unpacker(pipe.buffer)
+        outputs.compare((["" if value is None else str(value) for value in record.values()] for record in records), run)
+
+
+def ready_rows(bench):
+    return {"BENCH_ODBC": f"Driver={bench.paths['build']}/tests/bench/libready_rows.so",
+            "BENCH_QUERY": f"SELECT {bench.rows * 5}"}
+
+
+EXPORT = "{build}/tdetl {bench}/recipes/export.lua "
+PEER = "bash {bench}/peers/export.sh "
+TURBODBC = "{conda_python} {bench}/peers/turbodbc_csv.py"
+ORDERS, SMALL = reading("orders"), reading(*SMALL_TABLES)
+
+JOBS = {
+    "fetch-2": Job(PEER + "fetch-2", counted("orders"), odbc_options=STREAM, prepare=ORDERS),
+    "tdetl-csv-2": Job(EXPORT + "from=odbc to=csv.gz", same_as("orders"), prepare=ORDERS),
+    "tdetl-upload-2": Job(EXPORT + "from=odbc to=treasure_data", outputs.uploaded_rows, prepare=ORDERS),
+    "copy-2": Job(PEER + "copy-2", counted("orders"), prepare=ORDERS),
+    "tdetl-libpq-csv": Job(EXPORT + "from=libpq to=csv.gz", same_as("orders"), prepare=ORDERS),
+    "psql-pigz": Job(PEER + "psql-pigz", same_as("orders"), prepare=ORDERS),
+    "tdetl-libpq-msgpack": Job(EXPORT + "from=libpq to=msgpack.gz", msgpack_rows, prepare=ORDERS),
+    "connectorx": Job("{connectorx_python} {bench}/peers/connectorx_fetch.py", counted("orders"), prepare=ORDERS),
+    "tdetl-delayed": Job(EXPORT + "from=odbc to=treasure_data", outputs.committed_count,
+                         prepare=reading("orders", delay=0.05)),
+    "tdetl-ready-rows": Job("{build}/tdetl {bench}/recipes/odbc_to_csv.lua", outputs.csv_count, 1, copies=5,
+                            prepare=ready_rows),
+    "tdetl-100": Job(EXPORT + "from=odbc to=csv.gz partitions=1", same_as("hundred"), 9, prepare=reading("hundred")),
+    "turbodbc-100": Job(TURBODBC, same_as("hundred", file="orders.csv.gz"), 9, prepare=reading("hundred")),
+    "tdetl-300-tables": Job(EXPORT + "from=libpq to=csv.gz partitions=1", same_as(*SMALL_TABLES[::30]), prepare=SMALL),
+    "psql-300-tables": Job(PEER + "psql-pigz", same_as(*SMALL_TABLES[::30]), prepare=SMALL),
+    "tdetl-utf16": Job(EXPORT + "from=utf16 to=csv.gz partitions=1", same_as("scripts"), odbc_options=STREAM,
+                       prepare=reading("scripts")),
+    "turbodbc-utf16": Job(TURBODBC, same_as("scripts", file="orders.csv.gz"), odbc_options=STREAM,
+                          prepare=reading("scripts")),
+    "fetch-utf16": Job(FETCH_LOOP + " --wide", counted("scripts"), odbc_options=STREAM, prepare=reading("scripts")),
+}
+
+TARGETS = [
+    Target("parallel", "seconds", "turbodbc-csv", over="tdetl-csv-2", at_least=4, limit="fetch-2"),
+    Target("parallel", "seconds", "pyodbc-upload", over="tdetl-upload-2", at_least=8, limit="fetch-2"),
+    Target("parallel", "seconds", "tdetl-delayed", over="tdetl-upload-2"),
+    Target("libpq", "seconds", "psql-pigz", over="tdetl-libpq-csv", at_least=2, limit="copy-2"),
+    Target("libpq", "seconds", "connectorx", over="tdetl-libpq-msgpack", at_least=1.5, limit="copy-2"),
+    Target("small", "seconds", "turbodbc-100", over="tdetl-100", at_least=10),
+    Target("small", "seconds", "psql-300-tables", over="tdetl-300-tables", at_least=2),
+    Target("shapes", "seconds", "turbodbc-utf16", over="tdetl-utf16", at_least=2, limit="fetch-utf16"),
+    Target("core", "seconds", "tdetl-ready-rows"),
+    *(Target("parallel", "peak_mb", job, at_most=64) for job in ("tdetl-csv-2", "tdetl-upload-2", "tdetl-delayed")),
+    *(Target("libpq", "peak_mb", job, at_most=64) for job in ("tdetl-libpq-csv", "tdetl-libpq-msgpack")),
+]
+
+for shape in sorted(SHAPES.keys() - {"scripts"}):
+    JOBS[f"tdetl-{shape}-shape"] = Job(EXPORT + "from=libpq to=csv.gz", same_as(shape), prepare=reading(shape))
+    JOBS[f"psql-{shape}-shape"] = Job(PEER + "psql-pigz", same_as(shape), prepare=reading(shape))
+    JOBS[f"copy-{shape}-shape"] = Job(PEER + "copy-2", counted(shape), prepare=reading(shape))
+    TARGETS.append(Target("shapes", "seconds", f"psql-{shape}-shape", over=f"tdetl-{shape}-shape", at_least=2,
+                          limit=f"copy-{shape}-shape"))
+    TARGETS.append(Target("shapes", "peak_mb", f"tdetl-{shape}-shape", at_most=None if shape == "long" else 64))
