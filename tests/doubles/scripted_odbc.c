@@ -92,8 +92,22 @@ SQLRETURN SQLBindCol(SQLHSTMT statement, SQLUSMALLINT number, SQLSMALLINT c_type
     return SQL_SUCCESS;
 }
 
+// The fraction must be written with nine digits.
+static SQLLEN hand_over_timestamp(handle *h, char *out) {
+    long parts[7];
+    char *end = (char *)h->unread - 1;
+    for (int i = 0; i < 7; i++) parts[i] = strtol(end + 1, &end, 10);
+    SQL_TIMESTAMP_STRUCT t = {(SQLSMALLINT)parts[0],  (SQLUSMALLINT)parts[1], (SQLUSMALLINT)parts[2],
+                              (SQLUSMALLINT)parts[3], (SQLUSMALLINT)parts[4], (SQLUSMALLINT)parts[5],
+                              (SQLUINTEGER)parts[6]};
+    memcpy(out, &t, sizeof t);
+    h->unread = h->next;
+    return sizeof t;
+}
+
 // Hands over as much of the current value as fits, and returns the bytes that were left before.
 static SQLLEN hand_over(handle *h, SQLSMALLINT c_type, char *out, SQLLEN room) {
+    if (c_type == SQL_C_TYPE_TIMESTAMP) return hand_over_timestamp(h, out);
     SQLLEN unit = c_type == SQL_C_WCHAR ? 2 : 1, left = (h->next - h->unread) * unit;
     memset(out, 0, (size_t)room);
     for (SQLLEN at = 0; at < left && at + unit < room; at += unit) out[at] = *h->unread++;

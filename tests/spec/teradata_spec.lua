@@ -176,7 +176,8 @@ describe("tdetl.teradata", function()
       end
       assert.equal('{"n":1}', (through_dsn(system.password):ok 'dump(db:table "sales.numbers":order_by "n":limit(1))'))
       assert_holds({ characterset = "UTF16", dontusetitles = "1" }, table.remove(new_logons()))
-      through_dsn("wrong-password"):fails(1, "UserId, Password or Account is invalid", 'dump(db:table "numbers")')
+      local twice = 'tdetl.try(db.value, db, "SELECT 1"); dump(db:table "numbers")'
+      through_dsn("wrong-password"):fails(1, "UserId, Password or Account is invalid", twice)
       assert.equal(1, #new_logons())
     end)
   end)

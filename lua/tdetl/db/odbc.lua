@@ -6,6 +6,7 @@ local errors = require "tdetl.errors"
 local generic = require "tdetl.dialect.generic"
 local lists = require "tdetl.lists"
 local loop = require "tdetl.loop"
+local logon = require "tdetl.db.logon"
 local names = require "tdetl.names"
 local native = require "tdetl.native"
 local options = require "tdetl.options"
@@ -149,7 +150,7 @@ function odbc.new(given, more)
       sqlite.connect(session, session:rows("PRAGMA database_list")[1][3] or ":memory:")
     end
   end
-  return Database.new(keywords and label_of(keywords) or "ODBC", settings, { connect = connect })
+  return Database.new(keywords and label_of(keywords) or "ODBC", settings, { connect = logon.guarded(connect) })
 end
 
 return odbc

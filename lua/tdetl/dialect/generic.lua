@@ -196,6 +196,18 @@ function generic:odbc_type(raw)
   return kind and { kind = kind, scale = timed and raw.digits > 0 and math.min(raw.digits, 9) or nil }
 end
 
+local SQL_DATE, SQL_TIMESTAMP = 91, 93
+
+---Whether ODBC's structure, which spares printing and parsing, holds all of a value. It has no room for an offset.
+---@param t tdetl.Type
+---@param raw tdetl.native.Column
+---@return boolean
+function generic.fits_structure(t, raw)
+  if t.kind == "date" then return raw.code == SQL_DATE end
+  local plain_size = #"2000-01-01 00:00:00" + (raw.digits > 0 and raw.digits + 1 or 0)
+  return t.kind == "timestamp" and raw.code == SQL_TIMESTAMP and raw.size == plain_size and raw.digits <= 9
+end
+
 ---@param raw tdetl.native.Column
 ---@param cast string a pattern for a cast that works
 function generic:refuse_column(raw, cast)
@@ -212,7 +224,9 @@ end
 ---@return tdetl.Column
 function generic:column(raw, _session)
   local t = self:odbc_type(raw) or self:refuse_column(raw, "CAST(%s AS VARCHAR(4000))")
-  return self:odbc_column(t --[[@as tdetl.Type]], raw.name)
+  local column = self:odbc_column(t --[[@as tdetl.Type]], raw.name)
+  if self.fits_structure(column, raw) then column.wire.native = true end
+  return column
 end
 
 ---The columns of a transfer's SELECT, without running it where the driver can tell beforehand.

@@ -96,18 +96,6 @@ local function complete_time(t, raw)
   end
 end
 
-local SQL_DATE, SQL_TIMESTAMP = 91, 93
-
----Whether ODBC's structure, which spares printing and parsing, holds all of a value. It has no room for an offset.
----@param t tdetl.Type
----@param raw tdetl.native.Column
----@return boolean
-local function fits_structure(t, raw)
-  if t.kind == "date" then return raw.code == SQL_DATE end
-  local plain_size = #"2000-01-01 00:00:00" + (raw.digits > 0 and raw.digits + 1 or 0)
-  return t.kind == "timestamp" and raw.code == SQL_TIMESTAMP and raw.size == plain_size and raw.digits <= 9
-end
-
 -- The type's name says more than its code: a floating NUMBER has the code of a double, and a zoned time that of
 -- a plain one or of text.
 function teradata:column(raw, session)
@@ -123,7 +111,7 @@ function teradata:column(raw, session)
     t.length = math.max(raw.size, 1)
   end
   local column = self:odbc_column(t, raw.name)
-  if fits_structure(t, raw) then column.wire.native = true end
+  if self.fits_structure(t, raw) then column.wire.native = true end
   if t.kind ~= "text" or not t.length then return column end
   if t.padded then column.wire.width = t.length * 6 end -- under UTF8, the padding may triple its length
   local bytes_each = session.keywords:get "CharacterSet" == "UTF8" and 3 or 2

@@ -7,13 +7,13 @@ lint-c: CFLAGS += $(TERADATA_CFLAGS)
 
 TEST_PROGRAMS += $(BUILD)/libteradata_double.so $(BUILD)/teradata_client.so
 
+# The interpreter that runs the specs loads both, and is not instrumented, so neither is sanitized.
 $(BUILD)/libteradata_double.so: $(TERADATA_C)/handle.c $(TERADATA_C)/entry_points.c $(TERADATA_C)/handle.h \
 		$(TERADATA_SHARED)
 	@mkdir -p $(@D)
-	$(CC) $(CFLAGS) $(TERADATA_CFLAGS) -shared -fPIC -pthread -Wl,-Bsymbolic,-z,nodelete -o $@ $(filter %.c,$^) \
-		$(shell pkg-config --libs lua5.4 libpq)
+	$(CC) $(filter-out -fsanitize%,$(CFLAGS)) $(TERADATA_CFLAGS) -shared -fPIC -pthread -Wl,-Bsymbolic,-z,nodelete \
+		-o $@ $(filter %.c,$^) $(shell pkg-config --libs lua5.4 libpq)
 
-# The interpreter that runs the specs is not instrumented, so it could not load a sanitized module.
 $(BUILD)/teradata_client.so: $(TERADATA_C)/client.c $(TERADATA_SHARED)
 	@mkdir -p $(@D)
 	$(CC) $(filter-out -fsanitize%,$(CFLAGS)) $(TERADATA_CFLAGS) -shared -fPIC -pthread -o $@ $(filter %.c,$^) \
