@@ -20,6 +20,7 @@ return {
       host = os.getenv "DW_HOST" or "dw.example.com",
       user = "etl",
       password = tdetl.secret "DW_PASSWORD",
+      options = { TMODE = "TERA" }, -- the BTEQ script has no COMMIT
     },
     database = "sales",
   },
