@@ -158,6 +158,23 @@ for _, db in ipairs(ROUTES) do
       )
     end)
 
+    it("takes odd names, and keeps every digit of what it creates", function()
+      expect(
+        { "ok", "ok", "true\t99999999999999999999.000001\t2024%-01%-31T10:00:00.123456\t0.1" },
+        recipe:ok [[
+        local names = { 'a "b` c', "50% ?", "select", "a.b", "é'" }
+        local types = { "integer", "boolean", "decimal(26,6)", "timestamp(6)", "double" }
+        local columns = {}
+        for index, name in ipairs(names) do columns[index] = { name, types[index] } end
+        local values = { 1, true, "99999999999999999999.000001", "2024-01-31 10:00:00.123456", 0.1 }
+        load("odd %s ?", tdetl.rows { columns = columns, rows = { values } })
+        load("odd %s ?", tdetl.rows { columns = columns, rows = { values } }, { mode = "upsert", key = names[1] })
+        for row in db:rows("SELECT * FROM " .. db:quote "odd %s ?") do
+          print(row[names[2] ] == true or tostring(row[names[2] ]) == "1", row[names[3] ], row[names[4] ], row[names[5] ])
+        end]]
+      )
+    end)
+
     it("shows no half-done load to a reader, or after Ctrl-C or kill -9 #threads", function()
       db:create("watched", "id INT, name VARCHAR(2000)", "1, 'old'")
       -- Otherwise a large write shuts SQLite's readers out until it ends.
@@ -346,6 +363,25 @@ describe("MariaDB and SQLite", function()
       assert.equal("1,NULL,NULL 4,NULL,NULL 5,0256-01-01,2048-01-01 00:00:00.000001", kept)
       assert.matches("\n2,.*0000%-00%-00.*\n3,.*0000%-00%-00.*\n6,.*2019%-00%-12", recipe.folder:read(name .. ".csv"))
     end
+  end)
+
+  it("refuse a column with the name that staging tables reserve", function()
+    expect(
+      { '2 .*"tdetl_row"' },
+      sqlite:script(PRELUDE):ok [[
+      load("clash", rows("1,a", { { "tdetl_row", "integer" }, { "name", "text" } }), { mode = "upsert", key = "name" })]]
+    )
+  end)
+
+  it("take a table of many short texts", function()
+    expect(
+      { "ok" },
+      mariadb:script(PRELUDE):ok [[
+      local columns, row = {}, {}
+      for index = 1, 100 do columns[index], row[index] = { "c" .. index, "varchar(32)" }, ("😀"):rep(32) end
+      load("crowded", tdetl.rows { columns = columns, rows = { row } })]]
+    )
+    assert.equal("32", mariadb:sql "SELECT char_length(c100) FROM crowded")
   end)
 
   it("match a time in a key, whatever its fraction digits", function()

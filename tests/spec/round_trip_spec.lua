@@ -169,3 +169,47 @@ for from_index, source in ipairs(ROUTES) do
     end)
   end
 end
+
+it("keeps NaN and the infinities where they fit, and names them elsewhere", function()
+  local source = ROUTES[3]
+  source:create(
+    "endless",
+    "id int, f float8, n numeric, d date, t timestamptz",
+    "1, 'NaN', 1, NULL, NULL",
+    "2, '-Infinity', 1, NULL, NULL",
+    "3, 1, 'NaN', NULL, NULL",
+    "4, 1, 1, 'infinity', '-infinity'",
+    "5, 1, 1, '0044-03-15 BC', '12345-01-01'"
+  )
+  for index, target in ipairs(ROUTES) do
+    local name = "endless_" .. index
+    local recipe = target:script(("local source, name = %s, %q"):format(source.connection, name))
+    local rejected = recipe:ok [[print(tdetl.transfer { from = source:table "endless", to = db:table(name),
+      rejects = { file = "rejects.csv" } }.rows_rejected)]]
+    assert.equal(({ postgres = "0", sqlite = "1", mariadb = "5", teradata = "5" })[target.kind], rejected, target.name)
+    if target.kind == "postgres" then assert.equal(source:rows "endless", target:rows(name)) end
+    if target.kind ~= "postgres" then assert.matches('column ""f"".*NaN', recipe.folder:read "rejects.csv") end
+  end
+end)
+
+for _, kind in ipairs { "postgres", "mariadb" } do
+  it(("copies to and from %s as a generic database, twice"):format(kind), function()
+    local home, generic = ROUTES[3], routes.new(kind, "generic")
+    local name = "plain_" .. kind
+    home:create(
+      name,
+      [[id int PRIMARY KEY, b boolean NOT NULL, n numeric(20,4), f float8, s varchar(5), body text, raw bytea,
+      d date, t time(0), ts timestamp(6), z timestamptz(3)]],
+      [[1, true, 9999999999999999.9999, 0.1, '山😀', 'é', '\x00ff', '0001-01-01', '23:59:59',
+        '2024-01-31 10:00:00.123456', '2024-01-31 10:00:00.123+02']],
+      "2, false" .. (", NULL"):rep(9)
+    )
+    home:script(("local other, name = %s, %q"):format(generic.connection, name)):ok [[for _ = 1, 2 do
+      tdetl.copy { from = db, to = other, tables = name, validate_row_count = "all" }
+      tdetl.copy { from = other, to = db, tables = name, rename_to = name .. "_back", source_staging = true }
+    end]]
+    -- By default, PostgreSQL's driver gives a boolean as text.
+    local shown_alike = "SELECT id, b::int, n, f, s, body, raw, d, t, ts, z::timestamp FROM %s ORDER BY id"
+    assert.equal(home:sql(shown_alike:format(name)), home:sql(shown_alike:format(name .. "_back")))
+  end)
+end

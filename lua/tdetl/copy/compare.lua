@@ -40,15 +40,18 @@ function compare.differences(session, columns, source, actual, key)
   end
   -- A table that was created for key_columns has them as its key, which may change their types.
   local expected, keyed = designed(), designed(key)
-  local in_full = source ~= nil and source.dialect.name == session.dialect.name
+  -- Nothing says whether a column can be NULL in a view, or in a database that has no dialect of its own.
+  local knows_nulls = source and source.dialect.type_sql and session.dialect.type_sql
+  local in_full = knows_nulls and source and source.dialect.name == session.dialect.name
   local rows = { { "column", "expected", "target has" } }
   local function add(column_name, wanted, found, alternative)
     local exact = in_full and not (found and found.local_type)
     local function differs(column)
-      -- Nothing says whether a view's column can be NULL.
-      if column and found and not source then column.not_null = found.not_null end
+      if column and found and not knows_nulls then column.not_null = found.not_null end
       return summary(column, exact) ~= summary(found, exact)
     end
+    -- A driver may describe a type otherwise than it listed it.
+    if wanted and found and not session.dialect.type_sql and wanted.native == found.native then return end
     if differs(wanted) and differs(alternative) then
       rows[#rows + 1] = { column_name, summary(wanted, exact), summary(found, exact) }
     end

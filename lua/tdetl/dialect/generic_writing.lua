@@ -23,6 +23,7 @@ local types = require "tdetl.types"
 ---@class tdetl.DialectWriting
 ---@field savepoints? boolean a refused row can be undone inside a transaction
 ---@field joins_statements? boolean other statements can share a round trip with the one that loads
+---@field counts_matches? boolean an UPDATE also counts the rows that had its values already
 ---@field transactional_ddl? boolean
 ---@field undoes_statement? boolean a statement that fails leaves the transaction as it was
 ---@field temporary? string the word for a table that only its session sees
@@ -53,6 +54,16 @@ local writing = {
   rows_per_insert = 1000,
 }
 
+---A time without fraction digits in a table has none, where in a result their number may only be unknown.
+---@param self tdetl.Dialect
+---@param raw tdetl.native.Column|table
+---@return tdetl.Type
+local function stored_type(self, raw)
+  local t = lists.merge(self:odbc_type(raw) or { kind = "text" }, { native = raw.type_name })
+  if t.kind:find("^time") then t.scale = t.scale or 0 end
+  return t
+end
+
 ---@param self tdetl.Dialect
 ---@param session tdetl.Session
 ---@param info tdetl.TableInfo
@@ -60,7 +71,7 @@ local writing = {
 function writing.definition(self, session, info)
   local columns = session:with_statement("SELECT * FROM " .. info.sql .. " WHERE 1 = 0", true, function(raw_columns)
     return lists.map(raw_columns, function(raw)
-      return lists.merge(self:odbc_type(raw) or { kind = "text" }, { name = raw.name, native = raw.type_name })
+      return lists.merge(stored_type(self, raw), { name = raw.name })
     end)
   end)
   return { columns = columns, indexes = self:indexes(session, info) }
@@ -91,11 +102,11 @@ local CANDIDATES = {
 }
 
 ---The column that would hold every value of `t`. Here the driver is asked which types it has.
----@param _ tdetl.Dialect
+---@param self tdetl.Dialect
 ---@param session tdetl.Session
 ---@param t tdetl.Type
 ---@return tdetl.Type
-function writing.type_holding(_, session, t)
+function writing.type_holding(self, session, t)
   session.type_info = session.type_info or session:rows { text = "types", catalog = true }
   local is_sized = t.kind == "text" or t.kind == "binary"
   local size = t.kind == "integer" and 19 or t.precision or t.length
@@ -106,17 +117,20 @@ function writing.type_holding(_, session, t)
         and (is_long or not (is_sized or t.kind == "decimal") or (size and size <= (tonumber(row[3]) or 0)))
     end)
     if offered then
-      local sizes = (code == 2 or code == 3) and ("(%d, %d)"):format(size, t.scale or 0)
+      local is_timed = code == 92 or code == 93
+      local digits = is_timed and t.kind ~= "date" and math.min(t.scale or 6, 6) or t.scale or 0
+      local sizes = (code == 2 or code == 3) and ("(%d, %d)"):format(size, digits)
+        or (is_timed and digits > 0 and ("(%d)"):format(digits))
         or (is_sized and not is_long and ("(%d)"):format(size))
         or ""
-      return lists.merge(t, { native = offered[1] .. sizes })
+      return stored_type(self, { code = code, size = size or 0, digits = digits, type_name = offered[1] .. sizes })
     end
   end
   if is_sized then
     errors.usage("%s offers no type for %s; create the table first", session.dialect.title, types.label(t))
   end
   return writing.type_holding(
-    session.dialect,
+    self,
     session,
     { kind = "text", length = t.kind ~= "decimal" and 64 or t.precision and t.precision + 3 }
   )

@@ -6,6 +6,7 @@ local standard = require "tdetl.dialect.generic_writing"
 
 local writing = {
   savepoints = true,
+  counts_matches = true,
   temporary = "TEMPORARY",
   longest_name = 64,
   sizes_clock = true,
@@ -59,6 +60,16 @@ local LONGEST_VARCHAR, LONGEST_KEY = 255, 768
 -- The usual collations take "a" and "A" for the same key.
 local TEXT = " CHARACTER SET utf8mb4 COLLATE utf8mb4_bin"
 
+-- InnoDB also keeps those under 256 bytes in the row itself, which has 8126.
+---@param lengths integer[] of the table's sized columns, in characters of four bytes
+local function is_crowded(lengths)
+  local all, in_row = 0, 0
+  for _, length in ipairs(lengths) do
+    all, in_row = all + math.min(length, LONGEST_KEY), in_row + (length < 64 and length or 6)
+  end
+  return all > 15000 or in_row > 1500
+end
+
 local function string_type(t, in_index, crowded)
   local length = t.length
   if in_index then length = math.min(length or LONGEST_VARCHAR, LONGEST_KEY) end
@@ -68,7 +79,7 @@ local function string_type(t, in_index, crowded)
 end
 
 ---@param t tdetl.Type
----@param place { in_index?: boolean, row_length: integer }
+---@param place { in_index?: boolean, lengths: integer[] }
 ---@return string
 function writing.type_sql(_, t, place)
   if t.kind == "boolean" then return "tinyint(1)" end
@@ -83,7 +94,7 @@ function writing.type_sql(_, t, place)
     if not t.precision then return "decimal(65,30)" end
     return t.precision <= 65 and t.scale <= 30 and ("decimal(%d,%d)"):format(t.precision, t.scale) or "longtext" .. TEXT
   elseif t.kind == "text" or t.kind == "binary" then
-    return string_type(t, place.in_index, place.row_length > 15000)
+    return string_type(t, place.in_index, is_crowded(place.lengths))
   end
   local fraction = (t.scale or 6) > 0 and ("(%d)"):format(math.min(t.scale or 6, 6)) or ""
   return ({ date = "date", time = "time" .. fraction, timetz = "varchar(32)" .. TEXT })[t.kind]

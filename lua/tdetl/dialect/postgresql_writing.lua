@@ -5,6 +5,7 @@ local standard = require "tdetl.dialect.generic_writing"
 local writing = {
   savepoints = true,
   transactional_ddl = true,
+  counts_matches = true,
   temporary = "TEMPORARY",
   longest_name = 63,
   names_in_bytes = true,

@@ -8,6 +8,7 @@ local types = require "tdetl.types"
 local writing = {
   savepoints = true,
   transactional_ddl = true,
+  counts_matches = true,
   temporary = "TEMP",
   create_like_loses_types = true,
   insert = "INSERT OR ABORT INTO", -- whatever the table says, a conflict must not drop a row

@@ -14,6 +14,7 @@ local writing = {
   sizes_clock = true,
   typed_literals = true,
   stages_in_database = true, -- a volatile table would count against the user's spool
+  counts_matches = true,
   temporary = "VOLATILE",
   longest_name = 128,
   refusal_codes = " 22 #2616 #2620 #2621 #2665 #2666 #2700 #2801 #2802 #2803 #3535 #3577 #3604 #3996 #5317 #5404 "

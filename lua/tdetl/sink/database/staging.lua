@@ -29,6 +29,9 @@ local ALL_ROWS = "1 = 1"
 ---@return tdetl.Staging
 function Staging.new(session, target, column_names, key, database)
   local dialect = session.dialect
+  if lists.set(lists.map(column_names, string.lower)).tdetl_row then
+    errors.usage('a staging table numbers its rows in "tdetl_row"; give that column of %s another name', target.label)
+  end
   local own_database = target.schema or session.default_schema
   local info = scratch.name(dialect, database or (dialect.stages_in_database and own_database or nil), own_database)
   local function quoted(list)
@@ -236,12 +239,13 @@ end
 function Staging:apply(method, last_row)
   local session, statements, changed = self.session, self:statements(method), 0
   self.begin()
-  if method ~= "insert" and #self.merge.others == 0 then
-    changed = session:value(
-      ("SELECT %s FROM %s WHERE %s"):format(session.dialect.count, self.target.sql, self:has_staged_key())
-    )
-  end
+  local uncounted = method ~= "insert" and (#self.merge.others == 0 or not session.dialect.counts_matches)
   for index, step in ipairs(self:steps(method)) do
+    -- No statement so far has told how many of the rows are there already.
+    if uncounted and index == #statements then
+      local count = "SELECT %s FROM %s WHERE %s"
+      changed = session:value(count:format(session.dialect.count, self.target.sql, self:has_staged_key()))
+    end
     changed = changed + apply(self, step, statements[index], 1, last_row)
   end
   if changed < self.rows then
