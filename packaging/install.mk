@@ -3,7 +3,8 @@
 
 PREFIX ?= /usr/local
 ZSH_FOLDER ?= share/zsh/site-functions
-UNIT_FOLDER ?= lib/systemd/system
+# systemd looks here for a user's units under /usr, /usr/local and ~/.local alike.
+UNIT_FOLDER ?= share/systemd/user
 
 UNITS := $(sort $(shell find packaging -name '*.service' -o -name '*.timer'))
 MANUAL := $(BUILD)/manual.man $(BUILD)/manual.bash $(BUILD)/manual.zsh
@@ -41,7 +42,7 @@ install: all $(MANUAL)
 	@for pair in $(DATA_FILES); do install -D -m 644 "$${pair%%:*}" $(ROOT)/"$${pair#*:}" || exit; done
 	@for unit in $(UNITS); do \
 		place=$(ROOT)/$(UNIT_FOLDER)/$${unit##*/} && install -D -m 644 "$$unit" "$$place" && \
-		sed -Ei 's|/usr(/local)?/bin/tdetl|$(PREFIX)/bin/tdetl|' "$$place" || exit; \
+		sed -i 's|^ExecStart=tdetl |ExecStart="$(PREFIX)/bin/tdetl" |' "$$place" || exit; \
 	done
 	@echo Installed $(ROOT)/bin/tdetl
 

@@ -24,7 +24,7 @@ local origins = {
   {
     name = "the tarball, built by clang without ISA-L, staged and moved",
     compressor = "zlib",
-    compiler = "clang",
+    by_clang = true,
     install = [[tar -xf "$1" && mv tdetl-* source
       $MAKE -C source CC=clang CXX=clang++ ISAL=no install DESTDIR="$PWD/stage" PREFIX=/opt/tdetl
       mv stage/opt/tdetl "the prefix"]],
@@ -32,7 +32,7 @@ local origins = {
   {
     name = "a git URL, built by gcc with ISA-L",
     compressor = "ISA-L",
-    compiler = "GCC",
+    by_clang = false,
     -- The repository is made from the tarball, so that changes not yet committed are tested too.
     install = [[tar -xf "$1" && mv tdetl-* origin
       git -C origin init -q && git -C origin add -A
@@ -73,7 +73,8 @@ local function run_installed(origin, arguments, recipe, env)
   local command = { origin.prefix .. "/bin/tdetl", table.unpack(arguments) }
   if uv.getuid() == 0 then
     shell([[chmod a+x .. && chown -R nobody . "$1"]], folder.folder, folder.home)
-    command = { "setpriv", "--reuid=nobody", "--regid=" .. shell "id -g nobody", "--clear-groups", table.unpack(command) }
+    command =
+      { "setpriv", "--reuid=nobody", "--regid=" .. shell "id -g nobody", "--clear-groups", table.unpack(command) }
   end
   local result = folder:run({ table.unpack(command, 2) }, { program = command[1], env = { TMPDIR = folder.home } })
   assert.equal(0, result.code, result.stderr)
@@ -109,7 +110,7 @@ describe("tdetl installed", function()
       it("is the build that was asked for, and finds its own files", function()
         local found = cjson.decode((run_installed(origin, { "doctor", "--json" })))
         assert.equal(origin.compressor, found.compressor)
-        assert.matches(origin.compiler, shell("readelf -p .comment bin/tdetl", origin.prefix))
+        assert.equal(origin.by_clang, shell("readelf -p .comment bin/tdetl", origin.prefix):find "clang" ~= nil)
         assert.equal(origin.prefix .. "/share/tdetl/lib", found.recipe_library)
         assert.equal(origin.prefix .. "/share/tdetl/lua", found.annotations)
         assert.truthy(path.isfile(found.annotations .. "/meta/native.lua"))
@@ -125,6 +126,14 @@ describe("tdetl installed", function()
         end
         assert.equal(source:sql "SELECT count(*), sum(quantity) FROM orders", #rows .. "\t" .. quantity)
         assert.equal("shop", rows[ROWS].loaded_from)
+      end)
+
+      it("has systemd units that start the installed program", function()
+        local units = shell("find packaging -name '*.service' -o -name '*.timer'", process.root)
+        for name in units:gmatch "[^/\n]+%.%a+" do
+          local unit = assert(utils.readfile(origin.prefix .. "/share/systemd/user/" .. name))
+          if name:find "%.service$" then assert.matches('\nExecStart="/[^"]+/bin/tdetl" ', unit) end
+        end
       end)
 
       it("runs an example where it is installed", function()
@@ -223,7 +232,10 @@ describe("tdetl installed", function()
         local offered = offers(shell_name, file, lines)
         for line, words in pairs(expected) do
           for _, word in ipairs(words) do
-            assert(offered[line]:find(" " .. word .. " ", 1, true), ("%q lacks %s:%s"):format(line, word, offered[line]))
+            assert(
+              offered[line]:find(" " .. word .. " ", 1, true),
+              ("%q lacks %s:%s"):format(line, word, offered[line])
+            )
           end
         end
         assert.not_matches("--wait", offered["tdetl history -"], 1, true)

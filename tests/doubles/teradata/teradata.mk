@@ -1,7 +1,7 @@
 # The Teradata double (an ODBC driver), and the Lua module through which specs call ODBC and libpq.
 TERADATA_C := tests/doubles/teradata/c
 TERADATA_SHARED := $(TERADATA_C)/native.c $(TERADATA_C)/postgres.c $(TERADATA_C)/native.h
-TERADATA_CFLAGS := -D_GNU_SOURCE -DDOUBLES_FOLDER='"$(abspath tests/doubles)"' $(shell pkg-config --cflags lua5.4 libpq)
+TERADATA_CFLAGS := -D_GNU_SOURCE -DDOUBLES_FOLDER='"$(abspath tests/doubles)"' $(shell pkg-config --cflags lua5.4 libpq 2>/dev/null)
 
 lint-c: CFLAGS += $(TERADATA_CFLAGS)
 
