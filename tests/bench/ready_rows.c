@@ -38,10 +38,6 @@ static int write_text(int column, unsigned row, unsigned mixed, char text[128]) 
     static const char *const statuses[] = {"open", "paid", "shipped", "returned"};
     if (column == 3) return snprintf(text, 128, "%u.%02u", mixed % 100000, row % 100);
     if (column == 5) return snprintf(text, 128, "%s", statuses[mixed / 7 % 4]);
-    if (column == 6) return snprintf(text, 128, "202%u-%02u-%02u", mixed % 5, 1 + mixed % 12, 1 + mixed % 28);
-    if (column == 7)
-        return snprintf(text, 128, "2024-01-01 %02u:%02u:%02u.%06u", row / 3600 % 24, row / 60 % 60, row % 60,
-                        row * 321 % 1000000);
     if (column == 8) return snprintf(text, 128, "user%u@example.com", mixed % 150000);
     return snprintf(text, 128, "%08x%08x%08x order note", mixed, mixed * 40503U, mixed * mixed);
 }
@@ -54,6 +50,15 @@ static void fill(const binding *to, int column, unsigned row) {
     if (to->c_type == SQL_C_SBIGINT || to->c_type == SQL_C_DOUBLE) {
         memcpy(place, to->c_type == SQL_C_DOUBLE ? (void *)&real : (void *)&whole, 8);
         to->lengths[row] = 8;
+        return;
+    }
+    if (to->c_type == SQL_C_TYPE_TIMESTAMP) {
+        SQL_TIMESTAMP_STRUCT date = {
+            (SQLSMALLINT)(2020 + mixed % 5), 1 + mixed % 12, 1 + mixed % 28, 0, 0, 0, 0};
+        SQL_TIMESTAMP_STRUCT time = {
+            2024, 1, 1, row / 3600 % 24, row / 60 % 60, row % 60, row * 321 % 1000000 * 1000};
+        memcpy(place, column == 6 ? &date : &time, sizeof time);
+        to->lengths[row] = sizeof time;
         return;
     }
     int length = write_text(column, row, mixed, text), unit = to->c_type == SQL_C_WCHAR ? 2 : 1;
