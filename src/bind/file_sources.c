@@ -131,8 +131,8 @@ static int start_look(lua_State *L, const task_kind *what) {
     return task_start(L);
 }
 
-// Brings the first rows into memory, where push_head reads them again without waiting. A fault after the first
-// row may only mean that the separator is wrong, so it ends the head and no more.
+// Brings the first rows into memory, where push_head reads them again without waiting. A fault after the
+// first row may only mean that the separator is wrong, so it ends the head and no more.
 static bool work_head(void *state, failure *why) {
     look *head = state;
     record_reader *records = &head->file->records;

@@ -291,6 +291,7 @@ describe("tdetl bteq", function()
       FLOW:gsub("\n", "\r"):gsub(" ", "\t"):lower(),
       utf16(FLOW:gsub("\n", "\r\n"), "<"),
       utf16(FLOW, ">"),
+      (FLOW:gsub(" ", "\u{A0}")),
       "* caf\xE9\n" .. FLOW:gsub("DROP", "DROP /* caf\xE9 */"),
     }
     for index, text in ipairs(variants) do

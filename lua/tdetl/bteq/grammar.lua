@@ -8,9 +8,9 @@ local grammar = {}
 
 local P, R, S, V, C, Cc, Cg, Cs, Ct = lpeg.P, lpeg.R, lpeg.S, lpeg.V, lpeg.C, lpeg.Cc, lpeg.Cg, lpeg.Cs, lpeg.Ct
 
-local blank = S " \t\f\v"
+local blank = S " \t\f\v" + "\u{A0}" -- scripts pasted from a web page have no-break spaces
 local gap = blank ^ 0
-local word_part = R("az", "AZ", "09", "\128\255") + S "_$#"
+local word_part = R("az", "AZ", "09", "\128\255") + S "_$#" - blank
 
 ---One of some words, in any case. Captures it as it is listed.
 local function choice(...)

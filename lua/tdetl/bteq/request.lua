@@ -169,13 +169,15 @@ local function read_statements(sql, syntax, fields)
   return statements
 end
 
----Old scripts have comments in other encodings, which need not stop them.
-local function without_odd_comments(sql, syntax)
-  if utf8.len(sql) then return sql end
+---Mends what editors leave outside strings: comments in another encoding, and no-break spaces.
+local function tidied(sql, syntax)
+  if utf8.len(sql) and not sql:find("\u{A0}") then return sql end
   local parts, copied, token = {}, 0, lexer.next(sql, syntax, 1)
   while token do
     if not utf8.len(token.text) then errors.usage("the request is not UTF-8; save the script as UTF-8") end
-    parts[#parts + 1] = sql:sub(copied + 1, token.from - 1):gsub("[\128-\255]", "?") .. token.text
+    local is_quoted = token.type == "string" or token.type == "name"
+    parts[#parts + 1] = sql:sub(copied + 1, token.from - 1):gsub("[\128-\255]", "?")
+      .. (is_quoted and token.text or token.text:gsub("\u{A0}", " "))
     copied, token = token.to, lexer.next(sql, syntax, token.to + 1)
   end
   return table.concat(parts)
@@ -185,7 +187,7 @@ end
 ---@param syntax tdetl.Syntax
 ---@return tdetl.BteqRequest
 function request.read(sql, syntax)
-  sql = without_odd_comments(sql, syntax)
+  sql = tidied(sql, syntax)
   local tokens, fields, lengths = lexer.tokens(sql, syntax), {}, nil
   if tokens[1] and tokens[1].upper == "USING" then
     sql, fields, lengths = with_markers(sql, tokens)

@@ -20,7 +20,7 @@ local splitter = {}
 
 local P, R, S, C, Cc, Cp = lpeg.P, lpeg.R, lpeg.S, lpeg.C, lpeg.Cc, lpeg.Cp
 
-local blank = S " \t\f\v"
+local blank = S " \t\f\v" + "\u{A0}"
 local line_rest = (1 - P "\n") ^ 0
 local block_comment = "/*" * (1 - P "*/") ^ 0 * "*/"
 local word = R("az", "AZ") * (R("az", "AZ", "09") + "_") ^ 0
@@ -38,7 +38,7 @@ local set = S "Ss" * S "Ee" * S "Tt" * blank ^ 1
 local command_start = ("." * Cc(true) * blank ^ 0 * set ^ -1 + Cc(false)) * C("=" + word) * Cp()
 local continuation = blank * "-" * blank ^ 0 * "\n"
 local command_end = S ";\n" + blank * (P "--" + "/*")
-local then_word = lpeg.B(blank + R "09" + S ")}") * S "Tt" * S "Hh" * S "Ee" * S "Nn" * -word
+local then_word = lpeg.B(R "09" + S " \t\xA0)}") * S "Tt" * S "Hh" * S "Ee" * S "Nn" * -word
 
 local function arguments_until(stop)
   return lpeg.Cs((continuation / " " + quoted "'" + quoted '"' + (1 - stop)) ^ 0) * Cp()
