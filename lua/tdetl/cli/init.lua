@@ -9,6 +9,7 @@ local names = require "tdetl.names"
 local native = require "tdetl.native"
 local resources = require "tdetl.resources"
 local run = require "tdetl.run"
+local target = require "tdetl.cli.target"
 local uv = require "luv"
 
 local cli = {}
@@ -26,7 +27,7 @@ end
 
 local function define_recipe(parser)
   parser:add_help { action = "store_true", description = "Show this help, or after a recipe, its parameters." }
-  parser:argument("recipe", "The recipe, a Lua file."):args "?"
+  parser:argument("recipe", "The recipe, a Lua file; or a config or a Data Mover job."):args "?"
   parser:argument("params", "Values for the recipe's tdetl.params."):args("*"):argname "<name=value>"
   parser:option("-e --eval", "Run this code, with tdetl in scope, in place of a file."):argname "<code>"
   define_environment(parser)
@@ -37,6 +38,7 @@ local function define_recipe(parser)
     :option("--full-refresh", "Replace this incremental transfer's target, and start its cursor again.")
     :argname("<name>")
     :count "*"
+  target.define(parser)
 end
 
 ---A function, `run` by default, of a module that is loaded only when its command is used.
@@ -93,6 +95,12 @@ cli.commands = {
     run = from_module "tdetl.cli.bteq",
   },
   {
+    name = "convert",
+    summary = "Print the recipe that does what a config or a Data Mover job does.",
+    define = from_module("tdetl.cli.convert", "define"),
+    run = from_module "tdetl.cli.convert",
+  },
+  {
     name = "doctor",
     summary = "List ODBC drivers, try your connections, and say how to mend them.",
     define = define_environment,
@@ -140,7 +148,7 @@ local function take_command(words)
     local command = lists.find(cli.commands, function(candidate)
       return candidate.name == word
     end)
-    if command and not lists.set({ "--env", "--full-refresh" })[words[index - 1]] then
+    if command and not lists.set({ "--env", "--full-refresh", "--database", "--table", "--time-column" })[words[index - 1]] then
       table.remove(words, index)
       return command
     end

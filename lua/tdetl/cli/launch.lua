@@ -5,6 +5,7 @@ local lists = require "tdetl.lists"
 local log = require "tdetl.log"
 local params = require "tdetl.params"
 local project = require "tdetl.project"
+local target = require "tdetl.cli.target"
 
 local launch = {}
 
@@ -69,11 +70,11 @@ end
 ---@param parser table
 ---@return integer exit_code
 function launch.run(arguments, parser)
-  local words = arguments.params or {}
+  local words = lists.join(arguments.params, target.words(arguments))
   if arguments.eval and arguments.recipe and arguments.recipe:find("=") then
     words, arguments.recipe = lists.join({ arguments.recipe }, words), nil
   end
-  if arguments.help and not arguments.recipe then
+  if arguments.help and (not arguments.recipe or target.is_config(arguments.recipe)) then
     log.result(parser:get_help())
     return 0
   end

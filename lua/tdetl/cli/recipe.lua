@@ -15,6 +15,7 @@ local run = require "tdetl.run"
 local secret = require "tdetl.secret"
 local sessions = require "tdetl.db.sessions"
 local store = require "tdetl.state.store"
+local target = require "tdetl.cli.target"
 
 local recipe = {}
 
@@ -28,6 +29,10 @@ function recipe.load(arguments)
   if arguments.eval then
     _G.tdetl = require "tdetl"
     chunk, problem = load(arguments.eval, "=-e", "t")
+  elseif target.is_config(arguments.recipe) then
+    return function()
+      return require("tdetl.config").run(arguments.recipe)
+    end
   elseif arguments.recipe:lower():find("%.xml$") then
     return function()
       return require("tdetl.copy.data_mover").run(arguments.recipe)

@@ -16,6 +16,7 @@ local recipe = require "tdetl.cli.recipe"
 local run = require "tdetl.run"
 local sessions = require "tdetl.db.sessions"
 local store = require "tdetl.state.store"
+local target = require "tdetl.cli.target"
 local transfer = require "tdetl.transfer"
 local uv = require "luv"
 
@@ -35,6 +36,7 @@ function command.define(parser)
     )
     :args "*"
   parser:option("--env", "The environment in connections.lua; TDETL_ENV by default."):argname "<name>"
+  target.define(parser)
 end
 
 ---Runs the recipe again as the history has it.
@@ -198,14 +200,15 @@ local function print_details(entry)
   ))
 end
 
-local function entries_for(action, words)
+local function entries_for(action, words, target_words)
   local taken = USAGE[action]
   if #words < #taken then
     errors.usage("usage: tdetl state %s %s [RECIPE [name=value ...]]", action, table.concat(taken, " "))
   end
   local name, given = taken[1] and words[1], { table.unpack(words, #taken + 1) }
+  if #given == 0 and #target_words > 0 then errors.usage("--database and --table follow the name of a config") end
   if #given == 0 and not name then return history.checkpoints() end
-  local jobs = jobs_of(#given > 0 and given or recorded_recipe(name))
+  local jobs = jobs_of(#given > 0 and lists.join(given, target_words) or recorded_recipe(name))
   local chosen = lists.filter(jobs, function(job)
     return not name or job.name:lower() == name:lower()
   end)
@@ -220,7 +223,7 @@ end
 ---@param arguments table
 ---@return integer exit_code
 function command.run(arguments)
-  local entries = entries_for(arguments.action, arguments.words)
+  local entries = entries_for(arguments.action, arguments.words, target.words(arguments))
   if arguments.json then
     io.stdout:write(json.encode(entries), "\n")
   elseif arguments.action == "show" then

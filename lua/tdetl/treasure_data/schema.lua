@@ -23,7 +23,7 @@ local TYPES = {
 
 ---@param column tdetl.Column
 ---@return string
-local function type_for(column)
+function schema.type_for(column)
   local digits = column.kind == "decimal" and column.precision or math.huge
   if column.kind == "integer" or column.kind == "boolean" or (column.scale == 0 and digits <= 18) then return "long" end
   return (column.kind == "float" or digits <= 15) and "double" or "string"
@@ -148,7 +148,7 @@ function schema.plan(plan, existing_table, settings)
       end
       local entry = find_entry(existing, name)
       if not entry then
-        entry = { legal_name(name), type_for(column) }
+        entry = { legal_name(name), schema.type_for(column) }
         added[#added + 1] = entry
       end
       if taken[entry[1]] then

@@ -1,0 +1,29 @@
+-- A config on the command line: how to tell one, and the options that name its target.
+local lists = require "tdetl.lists"
+
+local target = {}
+
+---@param path string
+---@return boolean
+function target.is_config(path)
+  local extension = path:lower():gsub("%.liquid$", ""):match("%.(%a+)$")
+  return extension == "yml" or extension == "yaml" or extension == "json"
+end
+
+---@param parser table
+function target.define(parser)
+  parser:option("--database", "For a config: the Treasure Data database."):argname "<name>"
+  parser:option("--table", "For a config: the table in it."):argname "<name>"
+  parser:option("--time-column", "For a config: the column that gives each row's time."):argname "<name>"
+end
+
+---The options as parameters, so that the history and the job's lock know them.
+---@param arguments table
+---@return string[]
+function target.words(arguments)
+  return lists.map({ "database", "table", "time_column" }, function(key)
+    return arguments[key] and key .. "=" .. arguments[key]
+  end)
+end
+
+return target

@@ -1,0 +1,74 @@
+-- The first rows of a source, with Embulk's names for their types.
+local attempt = require "tdetl.transfer.attempt"
+local gate = require "tdetl.gate"
+local jobs = require "tdetl.transfer.job"
+local lists = require "tdetl.lists"
+local loop = require "tdetl.loop"
+local native = require "tdetl.native"
+local preview = require "tdetl.transfer.preview"
+local schema = require "tdetl.treasure_data.schema"
+local sessions = require "tdetl.db.sessions"
+local sink = require "tdetl.sink.callbacks"
+local types = require "tdetl.types"
+
+local sample = {}
+
+---@param column tdetl.Column
+local function embulk_type(column)
+  if column.kind == "boolean" then return "boolean" end
+  if column.flavor == "json" then return "json" end
+  if types.is_dated(column) then return "timestamp" end
+  return schema.type_for(column)
+end
+
+local function shown(value)
+  if value == nil then return native.null end
+  if type(value) == "table" then return tostring(value) end
+  return type(value) == "string" and not utf8.len(value) and native.to_base64(value) or value
+end
+
+---@class tdetl.ConfigSample
+---@field columns { name: string, type: string }[]
+---@field rows any[][] a value for each column, with tdetl.null for NULL; decimals and times are text
+
+---Reads on a connection of its own, which cannot write.
+---@param declare fun(): tdetl.Source, tdetl.Filter[]
+---@return tdetl.ConfigSample
+function sample.take(declare)
+  local taken, mode, cleanup <close> = { rows = {} }, gate.mode, loop.cleanup()
+  gate.mode = "preview"
+  cleanup:add(function()
+    gate.mode = mode
+  end)
+  local function note_columns(_, plan)
+    taken.columns = lists.map(plan.columns, function(column)
+      return { name = column.name, type = embulk_type(column) }
+    end)
+  end
+  local function write(rows)
+    for _, row in ipairs(rows) do
+      taken.rows[#taken.rows + 1] = lists.map(taken.columns, function(column)
+        return shown(row[column.name])
+      end)
+    end
+  end
+  sessions.apart(function()
+    local from, filters = declare()
+    local function open_reader(_, job)
+      local reader = from:open_reader(job)
+      reader:limit(preview.ROWS)
+      return reader
+    end
+    local job, reading <close> =
+      jobs.new {
+        from = { label = from.label, open_reader = open_reader },
+        filters = lists.join(filters, { { plan = note_columns } }),
+        to = sink.new { write = write },
+      }, loop.cleanup()
+    job.cleanup = reading
+    attempt.move_rows(job)
+  end)
+  return taken
+end
+
+return sample
