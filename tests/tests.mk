@@ -51,12 +51,13 @@ test-tsan:
 
 # A spec file runs when every real service that it starts has its settings.
 live_specs = $(shell grep -rl '$(1)\.start_or_live()' tests/spec)
-LACKING = $(if $(and $(TD_API_KEY),$(TD_API_SERVER)),,treasure_data) $(if $(TDETL_LIVE_TERADATA_HOST),,teradata)
+LACKING = $(if $(and $(TD_API_KEY),$(TD_API_SERVER)),,treasure_data) $(if $(TDETL_LIVE_TERADATA_HOST),,teradata) \
+	$(if $(TDETL_LIVE_SALESFORCE_LOGIN_URL),,salesforce)
 LIVE_SPECS = $(filter-out $(foreach service,$(LACKING),$(call live_specs,$(service))),$(call live_specs,))
 
 test-live:
-	@test -n "$(strip $(LIVE_SPECS))" || { echo "test-live writes to real systems: set TD_API_KEY and TD_API_SERVER," \
-		"or TDETL_LIVE_TERADATA_HOST, _USER, _PASSWORD and _DATABASE, or both" >&2; exit 2; }
+	@test -n "$(strip $(LIVE_SPECS))" || { echo "test-live writes to real systems: give it the settings of one," \
+		"which tests/README.md lists" >&2; exit 2; }
 	@$(foreach service,$(LACKING),echo "No settings for $(service), so its specs are left out";) :
 	@$(MAKE) --no-print-directory test LIVE=1 TAGS=live SPEC="$(LIVE_SPECS)"
 

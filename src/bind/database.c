@@ -137,6 +137,7 @@ static db_field to_db_field(lua_State *L, int column_table) {
     f.width = (size_t)option_integer(L, wire, "width", 0);
     f.trimmed = option_flag(L, column_table, "trimmed");
     f.native = option_flag(L, wire, "native");
+    f.zero_dates = option_flag(L, wire, "zero_dates");
     f.dynamic = option_flag(L, wire, "dynamic");
     lua_pop(L, 1);
     return f;

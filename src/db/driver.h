@@ -23,13 +23,14 @@ typedef struct {
     field field;
     int code; // as in db_column
     int64_t size;
-    size_t width; // ODBC reading: the bytes of the longest value, or 0 when there is no limit
-    bool native;  // ODBC reading: as a C number or struct instead of text. SQLite writing: a decimal as a
-                  // number
-    bool single;  // a 32-bit float
-    bool padded;  // drop trailing blanks
-    bool trimmed; // and leading ones
-    bool dynamic; // SQLite reading: each value keeps its own type
+    size_t width;    // ODBC reading: the bytes of the longest value, or 0 when there is no limit
+    bool native;     // ODBC reading: as a C number or struct instead of text. SQLite writing: a decimal as a
+                     // number
+    bool zero_dates; // ODBC reading: the driver reports the date 0000-00-00 as NULL
+    bool single;     // a 32-bit float
+    bool padded;     // drop trailing blanks
+    bool trimmed;    // and leading ones
+    bool dynamic;    // SQLite reading: each value keeps its own type
 } db_field;
 
 // The fields that the current statement reads or writes, and the driver's limits for them.

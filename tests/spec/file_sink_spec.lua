@@ -104,3 +104,14 @@ describe("a file as a sink", function()
     assert.matches("encoding is for reading", result.stderr)
   end)
 end)
+
+describe("standard output", function()
+  it("is not written again after a passing error, which would double its rows", function()
+    local postgres = require("support.databases").postgres()
+    postgres:sql [[CREATE FUNCTION f(n int) RETURNS int LANGUAGE plpgsql AS $$
+      BEGIN IF n = 3 THEN RAISE 'try again' USING ERRCODE = '40001'; END IF; RETURN n; END $$]]
+    local recipes = require("support.script").new(postgres.native_connection)
+    local code = 'tdetl.transfer { from = db:query "SELECT f(g) FROM generate_series(1, 3) g", to = tdetl.file "-" }'
+    assert.equal("f\n", recipes:fails(1, "try again", code).stdout)
+  end)
+end)

@@ -1,5 +1,6 @@
 -- tdetl doctor: what this machine can connect to, and how to mend what it cannot.
 local Database = require "tdetl.db.database"
+local Salesforce = require "tdetl.salesforce"
 local Session = require "tdetl.db.session"
 local TreasureData = require "tdetl.treasure_data"
 local account = require "tdetl.treasure_data.account"
@@ -61,6 +62,9 @@ doctor.probes = {
     local timeout = database.settings.connect_timeout
     database.settings.connect_timeout = timeout > 0 and math.min(timeout, PATIENCE) or PATIENCE
     Session.open(database, "read"):close()
+  end,
+  [Salesforce] = function(connection)
+    connection.api:call "sobjects"
   end,
   [TreasureData] = function(connection)
     connection.settings.retries = 0

@@ -99,6 +99,7 @@ function mariadb:column(raw)
     t.precision = math.min(t.precision + 1, 65)
   end
   local column = self:odbc_column(t, raw.name)
+  column.wire.zero_dates = types.is_dated(t)
   column.wire.native = column.wire.native or types.is_dated(t) -- the driver is slow at writing their text
   return column
 end

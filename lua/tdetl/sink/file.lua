@@ -42,7 +42,12 @@ function FileWriter.new(file, columns, draft)
     separator = settings.separator or settings.usual_separator,
     style = settings.spreadsheet and "plain" or nil, -- spreadsheets do not read the T and Z of ISO 8601
   })
-  return setmetatable({ path = file.path, draft = draft, mapping = mapping, encoding = encoding }, FileWriter)
+  -- What has gone into a pipe or a device cannot be taken back.
+  local atomic = file.path ~= "-" and (uv.fs_stat(file.path) or { type = "file" }).type == "file"
+  return setmetatable(
+    { atomic = atomic, path = file.path, draft = draft, mapping = mapping, encoding = encoding },
+    FileWriter
+  )
 end
 
 function FileWriter:open(plan)

@@ -115,12 +115,12 @@ static bool check_warnings(odbc_connection *odbc, failure *why) {
 
 // MariaDB's driver calls a zero date NULL. It does fill in its zeros, though, and leaves a true NULL's place
 // alone.
-static void blot(SQLSMALLINT c_type, char *values, size_t count) {
-    if (c_type == SQL_C_TYPE_TIMESTAMP) memset(values, 0xFF, count * sizeof(SQL_TIMESTAMP_STRUCT));
+static void blot(const db_field *f, char *values, size_t count) {
+    if (f->zero_dates) memset(values, 0xFF, count * sizeof(SQL_TIMESTAMP_STRUCT));
 }
 
-static bool is_null_value(SQLSMALLINT c_type, SQLLEN length, const char *value) {
-    return length == SQL_NULL_DATA && (c_type != SQL_C_TYPE_TIMESTAMP || *value != 0);
+static bool is_null_value(const db_field *f, SQLLEN length, const char *value) {
+    return length == SQL_NULL_DATA && (!f->zero_dates || *value != 0);
 }
 
 static bool fetch_block(odbc_connection *odbc, failure *why) {
@@ -128,7 +128,7 @@ static bool fetch_block(odbc_connection *odbc, failure *why) {
     if (!bind_block(odbc, why)) return false;
     r->fetched = r->next_row = r->block_bytes = 0;
     for (size_t i = 0; i < r->bound; i++)
-        blot(r->arrays.items[i].c_type, r->arrays.items[i].data, r->block_rows);
+        blot(&odbc->base.plan.fields[i], r->arrays.items[i].data, r->block_rows);
     SQLRETURN result = SQLFetch(odbc->statement);
     r->ended = result == SQL_NO_DATA;
     if (r->ended) return odbc->stepwise || odbc_drain(odbc, odbc->statement, &(int64_t){0}, why);
@@ -205,11 +205,11 @@ static bool get_data(odbc_connection *odbc, size_t index, SQLLEN expected, bool 
         SQLLEN left = 0;
         size_t room = width_for(wanted), usable = room - terminator_size(c_type);
         char *piece = buffer_reserve(raw, room);
-        blot(c_type, piece, 1);
+        blot(&odbc->base.plan.fields[index], piece, 1);
         SQLRETURN result =
             SQLGetData(odbc->statement, (SQLUSMALLINT)(index + 1), c_type, piece, (SQLLEN)room, &left);
         if (!odbc_check(odbc, odbc->statement, result, why)) return false;
-        *is_null = is_null_value(c_type, left, piece);
+        *is_null = is_null_value(&odbc->base.plan.fields[index], left, piece);
         if (*is_null || result == SQL_NO_DATA || fixed_size(c_type)) break;
         if (expected < 0 && left >= 0) expected = (SQLLEN)raw->size + left;
         bool more = left == SQL_NO_TOTAL || (size_t)left > usable;
@@ -254,7 +254,7 @@ static bool copy_column(odbc_connection *odbc, batch *b, size_t index, size_t fi
     for (size_t row = first, block_row = r->next_row; row < b->rows; row++, block_row++) {
         SQLLEN length = array->lengths[block_row];
         slice raw = {array->data + block_row * array->width, (size_t)length};
-        nulls[row] = is_null_value(array->c_type, length, raw.data);
+        nulls[row] = is_null_value(f, length, raw.data);
         if (nulls[row]) continue;
         if (raw.size > usable) {
             if (!fetch_again(odbc, index, block_row, why)) return false;
