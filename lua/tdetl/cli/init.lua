@@ -33,6 +33,7 @@ local function define_recipe(parser)
   define_environment(parser)
   parser:option("--threads", "The most CPUs that a transfer uses; all by default."):argname "<count>"
   parser:option("--memory", "The memory that a transfer keeps within; 64M by default."):argname "<size>"
+  parser:option("--notify", "Post the result of a failed run to this webhook; TDETL_NOTIFY by default."):argname "<url>"
   parser:flag("--wait", "Wait for another run of the same job to end, instead of exiting with 75.")
   parser
     :option("--full-refresh", "Replace this incremental transfer's target, and start its cursor again.")
@@ -87,6 +88,24 @@ cli.commands = {
     summary = "List, show, set or reset the checkpoints of incremental loads.",
     define = from_module("tdetl.cli.state", "define"),
     run = from_module "tdetl.cli.state",
+  },
+  {
+    name = "report",
+    summary = "Write a page that shows how the jobs are doing.",
+    define = from_module("tdetl.cli.report", "define"),
+    run = from_module "tdetl.cli.report",
+  },
+  {
+    name = "schedule",
+    summary = "Add, list, show, update, remove or run a schedule.",
+    define = from_module("tdetl.cli.schedule", "define"),
+    run = from_module "tdetl.cli.schedule",
+  },
+  {
+    name = "scheduler",
+    summary = "Run the schedules as they come due.",
+    define = from_module("tdetl.cli.schedule", "define_scheduler"),
+    run = from_module("tdetl.cli.schedule", "scheduler"),
   },
   {
     name = "bteq",

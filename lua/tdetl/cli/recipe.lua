@@ -11,6 +11,7 @@ local loop = require "tdetl.loop"
 local native = require "tdetl.native"
 local params = require "tdetl.params"
 local recorder = require "tdetl.state.recorder"
+local report = require "tdetl.report"
 local run = require "tdetl.run"
 local secret = require "tdetl.secret"
 local sessions = require "tdetl.db.sessions"
@@ -113,7 +114,7 @@ end
 ---@return integer exit_code
 function recipe.run(arguments, body)
   local started, outcome = native.now(), collect()
-  local recorded = gate.mode == "run"
+  local recorded, announce = gate.mode == "run", report.prepare(arguments)
   locks.patient = arguments.wait or false
   for _, name in ipairs(arguments.full_refresh or {}) do
     run.refreshes[name:lower()] = false
@@ -152,6 +153,7 @@ function recipe.run(arguments, body)
   end
   if recorded then recorder.finish(outcome) end
   store.close()
+  announce(outcome)
   if not ok then result = nil end
   if arguments.json then
     local writable, problem = pcall(json.encode, result)

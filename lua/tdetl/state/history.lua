@@ -20,6 +20,7 @@ local KEPT_DAYS, KEPT_RUNS = 90, 20
 ---@field params table<string, string>
 ---@field environment? string
 ---@field schedule? string
+---@field scheduled? integer the time that the recipe saw as its scheduled one
 ---@field user string
 ---@field host string
 ---@field started number
@@ -51,12 +52,12 @@ local function settle(row)
   return row
 end
 
----@param filter { job?: string, schedule?: string, limit?: integer }
+---@param filter { id?: string, job?: string, schedule?: string, scheduled?: integer, limit?: integer }
 ---@return tdetl.PastRun[] newest first
 function history.runs(filter)
   if not store.exists() then return {} end
   local conditions, values = { "1 = 1" }, {}
-  for _, column in ipairs { "job", "schedule" } do
+  for _, column in ipairs { "id", "job", "schedule", "scheduled" } do
     if filter[column] then
       conditions[#conditions + 1], values[#values + 1] = column .. " = ?", filter[column]
     end
@@ -74,8 +75,8 @@ end
 ---@param id string a run's id, a part of it that only one has, or "last"
 ---@return tdetl.PastRun
 function history.run(id)
-  local found = id == "last" and history.runs { limit = 1 } or {}
-  if id ~= "last" and store.exists() then
+  local found = id == "last" and history.runs { limit = 1 } or history.runs { id = id }
+  if #found == 0 and id ~= "last" and store.exists() then
     found = lists.map(store.rows("SELECT * FROM tdetl_runs WHERE replace(id, ?, '') <> id LIMIT 2", id), settle)
   end
   if #found ~= 1 then

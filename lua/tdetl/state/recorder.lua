@@ -133,7 +133,7 @@ function recorder.start(description)
   local user = uv.os_get_passwd()
   add(
     "INSERT INTO tdetl_runs (id, job, recipe, folder, checksum, params, environment, schedule, user_name, host, "
-      .. "started, status) VALUES (?, ?, ?, ?, ?, '{}', ?, ?, ?, ?, ?, 'running')",
+      .. "scheduled, started, status) VALUES (?, ?, ?, ?, ?, '{}', ?, ?, ?, ?, ?, ?, 'running')",
     run.id,
     storable(job),
     storable(recipe or job),
@@ -143,6 +143,7 @@ function recorder.start(description)
     os.getenv "TDETL_SCHEDULE",
     user and user.username or os.getenv "USER",
     uv.os_gethostname(),
+    run.scheduled,
     run.now()
   )
   active = true

@@ -10,7 +10,8 @@ local MIGRATIONS = {
         TEXT NOT NULL,
       environment TEXT, schedule TEXT, user_name TEXT, host TEXT, started DOUBLE PRECISION NOT NULL, seconds DOUBLE
         PRECISION,
-      status TEXT NOT NULL, exit_code INTEGER, error TEXT, rows_read BIGINT, rows_written BIGINT);
+      status TEXT NOT NULL, exit_code INTEGER, error TEXT, rows_read BIGINT, rows_written BIGINT,
+      scheduled BIGINT);
     CREATE INDEX tdetl_runs_by_time ON tdetl_runs (started);
     CREATE INDEX tdetl_runs_by_job ON tdetl_runs (job, started);
     CREATE TABLE tdetl_steps (
@@ -24,7 +25,15 @@ local MIGRATIONS = {
     CREATE TABLE tdetl_known_checkpoints (
       id TEXT NOT NULL, target TEXT NOT NULL, name TEXT NOT NULL, source TEXT NOT NULL, position TEXT, run TEXT NOT
         NULL,
-      time DOUBLE PRECISION NOT NULL, PRIMARY KEY (id, target))]],
+      time DOUBLE PRECISION NOT NULL, PRIMARY KEY (id, target));
+    CREATE INDEX tdetl_runs_by_schedule ON tdetl_runs (schedule, scheduled);
+    CREATE TABLE tdetl_schedules (
+      id TEXT PRIMARY KEY, revision TEXT NOT NULL, name TEXT NOT NULL UNIQUE,
+      cron TEXT, timezone TEXT NOT NULL, delay BIGINT NOT NULL, missed TEXT NOT NULL,
+      retries INTEGER NOT NULL, retry_wait BIGINT NOT NULL, time_limit BIGINT,
+      folder TEXT NOT NULL, recipe TEXT NOT NULL, params TEXT NOT NULL, environment TEXT,
+      target_database TEXT, target_table TEXT, time_column TEXT,
+      next_time BIGINT, firing BIGINT, attempt INTEGER, claimed DOUBLE PRECISION, retry_at BIGINT)]],
 }
 
 ---@param session tdetl.Session
