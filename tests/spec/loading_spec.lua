@@ -170,7 +170,8 @@ for _, db in ipairs(ROUTES) do
         load("odd %s ?", tdetl.rows { columns = columns, rows = { values } })
         load("odd %s ?", tdetl.rows { columns = columns, rows = { values } }, { mode = "upsert", key = names[1] })
         for row in db:rows("SELECT * FROM " .. db:quote "odd %s ?") do
-          print(row[names[2] ] == true or tostring(row[names[2] ]) == "1", row[names[3] ], row[names[4] ], row[names[5] ])
+          print(row[names[2] ] == true or tostring(row[names[2] ]) == "1",
+            row[names[3] ], row[names[4] ], row[names[5] ])
         end]]
       )
     end)
@@ -369,7 +370,8 @@ describe("MariaDB and SQLite", function()
     expect(
       { '2 .*"tdetl_row"' },
       sqlite:script(PRELUDE):ok [[
-      load("clash", rows("1,a", { { "tdetl_row", "integer" }, { "name", "text" } }), { mode = "upsert", key = "name" })]]
+      load("clash", rows("1,a", { { "tdetl_row", "integer" }, { "name", "text" } }),
+        { mode = "upsert", key = "name" })]]
     )
   end)
 
