@@ -36,7 +36,7 @@ deb: dist
 		-e 's/@BUILD@/$(call debian_dependencies,build|run)/' -e 's/@RUN@/$(call debian_dependencies,run)/' \
 		$(DEB_SOURCE)/debian/control $(DEB_SOURCE)/debian/changelog
 	cd $(DEB_SOURCE) && env -u MAKEFLAGS -u BUILD dpkg-buildpackage --build=binary --no-sign
-	lintian --show-overrides --fail-on error,warning $(BUILD)/deb/tdetl_$(VERSION)_*.deb
+	lintian --fail-on error,warning $(BUILD)/deb/tdetl_$(VERSION)_*.deb
 	@cp $(BUILD)/deb/tdetl_$(VERSION)_*.deb $(BUILD)/ && ls $(BUILD)/tdetl_$(VERSION)_*.deb
 
 test-install: dist
