@@ -159,6 +159,8 @@ function cli.parser(command)
   )
 end
 
+local TAKES_A_NAME = lists.set { "--env", "--full-refresh", "--database", "--table", "--time-column" }
+
 ---Takes the command's word out of the arguments. Flags may stand before it.
 ---@param words string[]
 ---@return tdetl.Command
@@ -167,7 +169,7 @@ local function take_command(words)
     local command = lists.find(cli.commands, function(candidate)
       return candidate.name == word
     end)
-    if command and not lists.set({ "--env", "--full-refresh", "--database", "--table", "--time-column" })[words[index - 1]] then
+    if command and not TAKES_A_NAME[words[index - 1]] then
       table.remove(words, index)
       return command
     end

@@ -136,6 +136,8 @@ function mysql.connect(program, section)
   return "tdetl.odbc", settings
 end
 
+local PASSWORD_KEYWORDS = lists.set { "PWD", "PASSWORD" }
+
 local odbc = {
   keys = lists.merge(TIMEOUTS, {
     connection_string = REQUIRED,
@@ -167,12 +169,12 @@ local function split_connection_string(program, section)
 end
 
 function odbc.connect(program, section)
-  local settings, private = pick(section, "user", "dialect"), nil
-  settings.connection_string, private = split_connection_string(program, section)
-  settings.password = secrets.take(program, section, "password", "ODBC_LOGIN_PASSWORD")
-  if settings.password then
-    for keyword in pairs(private) do
-      if keyword:upper() == "PWD" then fields.refuse(section, "password", "connection_string has a password too") end
+  local public, private = split_connection_string(program, section)
+  local settings = lists.merge(pick(section, "user", "dialect"), { connection_string = public })
+  settings.password = secrets.take(program, section, "password", "ODBC_PASSWORD")
+  for keyword in pairs(settings.password and private or {}) do
+    if PASSWORD_KEYWORDS[keyword:upper()] then
+      fields.refuse(section, "password", "connection_string has a password too; give only one")
     end
   end
   local more = lists.merge(private, secrets.take_private(program, section.options, "ODBC_OPTION_"))

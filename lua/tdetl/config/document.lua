@@ -132,7 +132,7 @@ local function lines_of(path, text)
     local where = path .. ":" .. #lines + 1
     if not utf8.len(line) or line:find("%z") then place.refuse(where, "this is not UTF-8; save the file as that") end
     line = variables.mark(is_json and join_surrogates(line) or line)
-    if not line:find("^%s*#") and (line:find("{{%s*env%.") or line:find("^%s*{%%") or line:find("{%%.*%%}")) then
+    if not line:find("^%s*#") and (line:find("{{%s*env%.") or line:find("{%%%-? +%a+ .*%%}")) then
       place.refuse(where, "of Liquid, tdetl reads only {{ env.NAME }}; for logic, use the recipe of `tdetl convert`")
     end
     lines[#lines + 1] = line

@@ -78,8 +78,11 @@ local function read_scalar(node, rule, label)
 end
 
 local function refuse_unknown(entry, rules, label)
-  local key = entry.name:match("^([%w_]+):.")
-  if key then place.refuse(entry.where, 'YAML needs a space after the colon; write "%s: " and then the value', key) end
+  local key, value = entry.name:match("^([%w_]+):(.+)")
+  if key then
+    value = place.is_private(key) and "***" or value
+    place.refuse(entry.where, 'YAML needs a space after the colon; "%s:%s" should be "%s: %s"', key, value, key, value)
+  end
   local suggestion = rules and names.suggest(entry.name, lists.sorted_keys(rules))
   if suggestion then place.refuse(entry.where, '%s has no key "%s"%s', label, entry.name, suggestion) end
 end

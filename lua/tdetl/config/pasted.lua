@@ -1,6 +1,7 @@
 -- Mends what happens to a config that is pasted from a web page, or shows the line as it should be.
 local display = require "tdetl.display"
 local lists = require "tdetl.lists"
+local lpeg = require "lpeg"
 local place = require "tdetl.config.place"
 
 local pasted = {}
@@ -73,7 +74,7 @@ end
 function pasted.run_together(line, indent)
   local own_key = line:match("^[%s%-]*[%w_]+:()") or 1
   local starts = {}
-  for word, after in line:gmatch("([%w_]+)():%f[^:]", #line:match("^ *") > indent and 1 or own_key) do
+  for word, after in (line .. " "):gmatch("([%w_]+)():%f[^:]", #line:match("^ *") > indent and 1 or own_key) do
     local key = pasted.key_ending(word)
     starts[#starts + 1] = key and after - #key or nil
   end
@@ -119,16 +120,25 @@ local function without_trailing_blanks(line)
   return line:sub(1, last)
 end
 
+local P, R, S = lpeg.P, lpeg.R, lpeg.S
+local quoted = '"' * ("\\" * P(1) + (1 - P '"')) ^ 0 * '"' + "'" * (1 - P "'") ^ 0 * "'"
+local tight_key = S "{," * P " " ^ 0 * (R("az", "AZ", "09") + "_") ^ 1 * ":" * -P " "
+local space_keys_in_braces = lpeg.Cs(#P "{" * (quoted + " #" * P(1) ^ 0 + tight_key / "%0 " + 1) ^ 0)
+
 local function mend_entry(line, where)
   local lead, key, gap, value = line:match("^([ %-]*)([%a_][%w_]*):( *)(.*)$")
   if not key or value == "" or value:find("^\t") then return line end
   if value:sub(1, 2) == NO_BREAK_SPACE then return mend_entry(("%s%s: %s"):format(lead, key, value:sub(3)), where) end
-  local mended = ("%s%s: %s"):format(lead, key, value)
-  if value:find("^\xE2\x80[\x98\x9C]") then
+  local spaced = space_keys_in_braces:match(value) or value
+  local mended = ("%s%s: %s"):format(lead, key, spaced)
+  if value:find("^[{%[ ]*\xE2\x80[\x98\x9C]") then
     local straight = mended:gsub("\xE2\x80[\x98\x99]", "'"):gsub("\xE2\x80[\x9C\x9D]", '"')
     place.refuse(where, "YAML's quotes are straight; %s", correction(line, { straight }))
   end
-  if gap ~= "" then return line end
+  local is_name = value:find("^[%w_.]+%s+[%w_]+:") and not (HOLDS_SQL[key] or place.is_private(key))
+  local advice = is_name and pasted.run_together(line, #lead)
+  if advice then place.refuse(where, "%s", advice) end
+  if gap ~= "" and spaced == value then return line end
   place.warn(where, 'YAML needs a space after the colon; this is read as "%s"', shown(mended):match("[^ ].*"))
   return mended
 end

@@ -20,7 +20,19 @@ function place.warn(where, format, ...)
   log.warn("%s: %s", where, variables.unmark(format:format(...)))
 end
 
-local PRIVATE = { "pass", "pwd", "secret", "token", "apikey", "api_key", "api-key", "auth", "logdata", "cookie" }
+local PRIVATE = {
+  "pass",
+  "pwd",
+  "secret",
+  "token",
+  "apikey",
+  "api_key",
+  "api-key",
+  "authorization",
+  "authenticationparameter",
+  "logdata",
+  "cookie",
+}
 
 ---Whether a key, or a line, may hold something that must not be shown.
 ---@param text string

@@ -95,8 +95,11 @@ function Printer:table(record, indent, room)
 end
 
 ---@param call tdetl.Term
-function Printer:call(call, indent, room)
-  local head = call.path or self:value(call.owner, indent, room) .. ":" .. call.name
+---@param is_chained? boolean a method call follows it
+function Printer:call(call, indent, room, is_chained)
+  local follows_call = call.owner and call.owner.kind == "call"
+  local head = call.path
+    or (follows_call and self:call(call.owner, indent, room, true) or call.owner.name) .. ":" .. call.name
   if call.path then self.uses[call.path:match("^%w+")] = true end
   local arguments = lists.map(call.arguments, function(argument)
     return self:value(argument, indent, room - #head - 2)
@@ -104,9 +107,7 @@ function Printer:call(call, indent, room)
   local first = call.arguments[1]
   local is_bare = type(first) == "table" and not Program.is_term(first)
     or type(first) == "string" and not variables.occur_in(first)
-  if #arguments == 1 and is_bare and not (call.owner and call.owner.kind == "call") then
-    return head .. " " .. arguments[1]
-  end
+  if #arguments == 1 and is_bare and not (follows_call or is_chained) then return head .. " " .. arguments[1] end
   return ("%s(%s)"):format(head, table.concat(arguments, ", "))
 end
 

@@ -120,14 +120,12 @@ end
 
 ---@param self tdetl.Program
 ---@param term tdetl.Term
-local function compute(self, term)
+local function compute(self, term, where)
   if term.kind == "name" then return self:evaluate(term.value) end
   if term.kind == "field" then return self:evaluate(term.owner)[term.name] end
-  if term.kind == "join" then return table.concat(self:evaluate(term.arguments)) end
+  if term.kind == "join" then return table.concat(self:evaluate(term.arguments, where)) end
   local owner = term.owner and self:evaluate(term.owner)
-  local arguments = errors.at(term.where, function()
-    return self:evaluate(term.arguments or { term.literal })
-  end)
+  local arguments = self:evaluate(term.arguments or { term.literal }, term.where)
   if term.kind == "secret" then return secret.of(arguments[1]) end
   if owner then return call_at(term.where, owner[term.name], owner, table.unpack(arguments)) end
   return call_at(term.where, resolve(term.path), table.unpack(arguments))
@@ -135,17 +133,22 @@ end
 
 ---Makes each call in a value, once.
 ---@param value any
+---@param where? string the line to blame for a variable that is not set
 ---@return any
-function Program:evaluate(value)
-  if type(value) == "string" then return variables.expand(value) end
+function Program:evaluate(value, where)
+  if type(value) == "string" then
+    return errors.at(where, function()
+      return variables.expand(value)
+    end)
+  end
   if type(value) ~= "table" then return value end
   if Program.is_term(value) then
-    if self.results[value] == nil then self.results[value] = compute(self, value) end
+    if self.results[value] == nil then self.results[value] = compute(self, value, where) end
     return self.results[value]
   end
   local copy = {}
   for _, key in ipairs(lists.sorted_keys(value)) do
-    copy[self:evaluate(key)] = self:evaluate(value[key])
+    copy[self:evaluate(key, where)] = self:evaluate(value[key], where)
   end
   return copy
 end

@@ -31,7 +31,7 @@ function sql.check(section, key, syntax)
   local path, first = node.where:match("^(.*):(%d+)$")
   local indent = node.lines[1]:match("^( *)" .. key .. ":") or "  "
   for index, line in ipairs(node.lines) do
-    local advice = line:find(swallowed .. ":", 1, true) and pasted.run_together(line .. " ", #indent)
+    local advice = line:find(swallowed .. ":", 1, true) and pasted.run_together(line, #indent)
     if advice then place.refuse(path .. ":" .. first + index - 1, "%s", advice) end
   end
 end
