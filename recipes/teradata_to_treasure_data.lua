@@ -1,4 +1,4 @@
--- Loads a Teradata table into Treasure Data.
+-- Loads the rows of a Teradata table that are new or changed since the last run into Treasure Data.
 -- Needs DW_HOST and DW_PASSWORD, and TD_API_KEY or a ~/.td/td.conf.
 local tdetl = require "tdetl"
 
@@ -12,6 +12,7 @@ local td = tdetl.treasure_data {}
 
 local result = tdetl.transfer {
   from = warehouse:table("orders"):select("id", "price", "updated_at"):where("status <> ?", "void"),
+  incremental = { column = "updated_at" },
   filters = { tdetl.filters.add_time { from_value = { mode = "upload_time" }, to_column = { name = "time" } } },
   to = td:table "sales.orders",
 }

@@ -125,6 +125,11 @@ function File.new(path, given)
   }, File)
 end
 
+---Whichever files a named transfer reads, it has one checkpoint.
+function File.identity()
+  return "files"
+end
+
 function File:open_reader(job)
   if self.path == "-" and job.name == self.label then job.name = "standard input" end
   return errors.at(self.declared_at, function()

@@ -40,6 +40,10 @@ run.params = {}
 ---@type table<string, boolean>
 run.refreshes = {}
 
+---The path of the recipe, unless the run has none.
+---@type string?
+run.recipe = nil
+
 ---The name of the environment in connections.lua, once one is chosen.
 ---@type string?
 run.environment = nil

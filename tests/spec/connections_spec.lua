@@ -51,8 +51,8 @@ for _, server in ipairs(SERVERS) do
 
     it("says who refused a password, without showing it", function()
       local wrong = script.new((database.connection:gsub("Pwd=[%w-]+", "Pwd=not-the-password")))
-      local result =
-        wrong:fails(1, "cannot connect to 127.0.0.1/" .. database.name, "db:value 'SELECT 1'", { before = { "-v" } })
+      local place = ("127.0.0.1:%d/%s"):format(database.port, database.name)
+      local result = wrong:fails(1, "cannot connect to " .. place, "db:value 'SELECT 1'", { before = { "-v" } })
       assert.not_matches("not-the-password", result.stderr, 1, true)
     end)
 

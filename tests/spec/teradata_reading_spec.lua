@@ -168,6 +168,11 @@ describe("reading Teradata", function()
     assert.is_true(rows[1].time >= started and rows[1].time <= os.time())
     assert.same({ { id = 1, price = 0.5, updated_at = "2024-01-31 10:00:00.123456", time = rows[1].time } }, rows)
 
+    system:sql "INSERT INTO orders VALUES (3, 7, TIMESTAMP '2024-01-31 10:00:00.123456', 'paid')"
+    result = recipe.folder:run({ process.root .. "/recipes/teradata_to_treasure_data.lua" }, { env = env })
+    assert.equal("1\n", result.stdout, result.stderr)
+    assert.equal(3, td:rows("sales.orders")[2].id)
+
     result = recipe.folder:run { process.root .. "/recipes/teradata_to_treasure_data.lua" }
     assert.equal(1, result.code)
     assert.matches("DW_HOST", result.stderr)

@@ -187,7 +187,7 @@ describe("the Treasure Data sink", function()
 
   it("keeps two runs in the same instant apart", function()
     td:fault { action = "hold", path = "upload_part", times = 2 }
-    local children = { recipe:start(load_rows(1)), recipe:start(load_rows(1)) }
+    local children = { recipe:start(load_rows(1)), script.new(nil, td.env):start(load_rows(1)) }
     td:wait_until_held { count = 2 }
     td:release()
     assert.same({ 0, 0 }, { children[1]:wait().code, children[2]:wait().code })

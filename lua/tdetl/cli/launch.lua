@@ -5,6 +5,7 @@ local lists = require "tdetl.lists"
 local log = require "tdetl.log"
 local params = require "tdetl.params"
 local project = require "tdetl.project"
+local run = require "tdetl.run"
 local target = require "tdetl.cli.target"
 
 local launch = {}
@@ -63,6 +64,7 @@ end
 ---@param words string[]
 function launch.enter(path, words)
   params.invocation = { given = parse_assignments(words), from_command_line = true }
+  run.recipe = path
   project.enter(path and project.parent(path) or ".")
 end
 

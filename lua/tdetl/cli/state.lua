@@ -31,8 +31,8 @@ function command.define(parser)
     :argument(
       "words",
       "NAME, VALUE for set, then the recipe and its name=value. VALUE is a cursor value to go on after, with "
-        .. 'commas between a compound one\'s parts, or "keep" to accept a changed predicate. The recipe may be '
-        .. "left out once this machine has run it."
+        .. 'commas between a compound one\'s parts, or "keep" to accept a changed predicate or spelling. '
+        .. "The recipe may be left out once this machine has run it."
     )
     :args "*"
   parser:option("--env", "The environment in connections.lua; TDETL_ENV by default."):argname "<name>"
@@ -95,13 +95,13 @@ end
 
 ---@param checkpoint tdetl.Checkpoint
 local function describe(checkpoint)
-  local stored = checkpoint.before or {}
+  local stored = checkpoint.start or {}
   return {
     name = checkpoint.job.name,
     source = checkpoint.source,
     target = checkpoint.target,
     kept_in = checkpoint.ledger.place,
-    position = Checkpoint.summary(checkpoint.before),
+    position = Checkpoint.summary(checkpoint.start),
     columns = stored.columns,
     selection = stored.selection and stored.selection.text,
     once = stored.once,
@@ -112,52 +112,70 @@ local function describe(checkpoint)
   }
 end
 
+---The fields of a record that goes on after the given value.
 ---@param checkpoint tdetl.Checkpoint
 ---@param value string
-local function set(checkpoint, value)
-  local job, before = checkpoint.job, checkpoint.before
+local function going_on_after(checkpoint, value)
+  local job, after = checkpoint.job, {}
   if not job.incremental then errors.usage("%s is not incremental, so it has no cursor to set", job.name) end
-  local fields = { once = before and before.once, files = before and before.files, after = {} }
-  if value == "keep" then
-    if not before then errors.usage("%s has no checkpoint to keep", job.name) end
-    fields = lists.merge(before)
-    fields.selection, fields.pending = nil, nil
-  end
-  for part in (value ~= "keep" and value or ""):gmatch("%s*([^,]+)") do
+  for part in value:gmatch("%s*([^,]+)") do
     if not (part:find("^%-?%d+$") or native.canonical("timestamptz", part)) then
       errors.usage('"%s" is neither a whole number nor a timestamp such as 2025-08-26T12:10:42.010000', part)
     end
-    table.insert(fields.after, part)
+    table.insert(after, part)
   end
-  if value ~= "keep" and #fields.after ~= #job.incremental.columns then
+  if #after ~= #job.incremental.columns then
     errors.usage("%s needs a value for each of %s", job.name, table.concat(job.incremental.columns, ", "))
   end
-  if checkpoint.ledger.prepare then checkpoint.ledger:prepare() end
-  checkpoint.before = checkpoint:record(fields)
-  checkpoint.ledger:commit(before, checkpoint.before)
+  return { once = (checkpoint.start or {}).once, after = after }
+end
+
+---The fields of the record as it is, for any predicate. A transfer without one takes over its lookalike's.
+---@param checkpoint tdetl.Checkpoint
+local function kept(checkpoint)
+  local stored = checkpoint.start or checkpoint.superseded
+  if not stored then errors.usage("%s has no checkpoint to keep", checkpoint.job.name) end
+  local fields = lists.merge(stored)
+  fields.selection, fields.pending = nil, nil
+  return fields
+end
+
+-- A reset is the way out of a damaged checkpoint.
+---@param checkpoint tdetl.Checkpoint
+local function remove_if_unreadable(checkpoint)
+  local readable, problem = pcall(checkpoint.ledger.read, checkpoint.ledger, true)
+  if readable then return end
+  if errors.from(problem).exit_code ~= errors.FAILED or not checkpoint.ledger.id then error(problem, 0) end
+  checkpoint.ledger:remove(checkpoint.ledger.id)
 end
 
 ---@param job tdetl.Job
+---@param action string
+---@param value? string
 local function act(job, action, value)
   local cleanup <close> = loop.cleanup()
   job.cleanup = cleanup
   local checkpoint, writes = Checkpoint.new(job), action == "set" or action == "reset"
-  if writes then store.lock(checkpoint.lock_name, job.name, cleanup) end
-  local readable, found = pcall(checkpoint.ledger.read, checkpoint.ledger, writes)
-  -- A reset is the way out of a damaged checkpoint.
-  if not readable and (action ~= "reset" or errors.from(found).exit_code ~= errors.FAILED) then error(found, 0) end
-  checkpoint.before = readable and found or nil
-  if action == "set" then set(checkpoint, value) end
+  if writes then checkpoint:lock() end
+  if action == "reset" then remove_if_unreadable(checkpoint) end
+  checkpoint:read(writes)
+  if not writes then return describe(checkpoint) end
+
+  local fields = action == "reset" and { is_reset = true }
+    or value == "keep" and kept(checkpoint)
+    or going_on_after(checkpoint, value --[[@as string]])
+  if value ~= "keep" then checkpoint.superseded = nil end
+  if checkpoint.ledger.prepare then checkpoint.ledger:prepare() end
+  checkpoint.start = checkpoint:record(fields)
+  checkpoint:store(checkpoint.start)
+  store.write(history.move_checkpoint(checkpoint, Checkpoint.summary(checkpoint.start)))
   if action == "reset" then
-    checkpoint.ledger:remove()
-    checkpoint.before = nil
     log.warn(
       "%s starts afresh on its next run, which adds to the rows that %s has; --full-refresh replaces them",
       job.name,
       job.to.label
     )
   end
-  if writes then store.write(history.move_checkpoint(checkpoint, Checkpoint.summary(checkpoint.before))) end
   return describe(checkpoint)
 end
 
@@ -216,7 +234,7 @@ local function entries_for(action, words, target_words)
     errors.usage('the recipe has no checkpoint "%s"%s', name, names.suggest(name, lists.pluck(jobs, "name")))
   end
   return lists.map(chosen, function(job)
-    return act(job, action, words[2])
+    return act(job, action, action == "set" and words[2] or nil)
   end)
 end
 

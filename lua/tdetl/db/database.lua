@@ -24,6 +24,7 @@ local statement = require "tdetl.sql.statement"
 
 ---@class tdetl.Database
 ---@field label string
+---@field unlogged? boolean its statements are tdetl's own, so --verbose leaves them out
 ---@field connector tdetl.Connector
 ---@field settings table
 ---@field twins? table<boolean, tdetl.Database>

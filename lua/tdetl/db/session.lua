@@ -119,7 +119,7 @@ end
 ---@return tdetl.Sql
 local function for_driver(self, sql)
   if type(sql) == "string" then sql = { text = sql } end
-  log.debug("SQL: %s", sql.text)
+  if not self.database.unlogged then log.debug("SQL: %s", sql.text) end
   return self.dialect:for_driver(sql)
 end
 

@@ -27,6 +27,7 @@ local native = require "tdetl.native"
 ---@field read? fun(self, reader: tdetl.DatabaseReader, stream: tdetl.Stream) where one statement would not stream
 ---@field access_lock? fun(table: tdetl.TableInfo?): string
 ---@field dirty_read? string[] SQL that turns READ UNCOMMITTED on, and off again
+---@field current_schema? string a query for where a table without a schema is created
 ---@field in_nothing? string stands for IN with an empty list
 ---@field not_in_nothing? string
 ---@field always_has_snapshot? boolean even under lock = "access"

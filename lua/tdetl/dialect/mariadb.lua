@@ -18,6 +18,7 @@ local mariadb = generic:extend(lists.merge(require "tdetl.dialect.mariadb_writin
   limit_style = "limit",
   in_nothing = "IN (SELECT NULL FROM DUAL WHERE FALSE)",
   not_in_nothing = "NOT IN (SELECT NULL FROM DUAL WHERE FALSE)",
+  current_schema = "SELECT DATABASE()",
   dirty_read = {
     "SET SESSION TRANSACTION ISOLATION LEVEL READ UNCOMMITTED",
     "SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ",

@@ -20,6 +20,7 @@ local postgresql = generic:extend(lists.merge(require "tdetl.dialect.postgresql_
   failure_ends_transaction = true,
   driver_rolls_back = true,
   always_has_snapshot = true,
+  current_schema = "SELECT current_schema()::text",
   dirty_read = {}, -- readers never wait for writers here
   connects_in_turn = true, -- the driver calls setlocale, which is not safe beside another call of it
   teradata_numbers = {

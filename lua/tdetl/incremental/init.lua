@@ -152,6 +152,10 @@ function incremental.plan(job, plan, reader, before)
     local covered = lists.map(plan.source_columns, function(column)
       return column.kind .. " " .. column.name
     end)
+    -- A source that is empty for a moment, while it is being rebuilt, will have those rows again.
+    if fingerprints == "" and seen ~= "" and not lost and table.concat(reached or {}) == table.concat(last or {}) then
+      fingerprints, covered = seen, before.covered
+    end
     return {
       after = unique and reached or after,
       floor = reached and not unique and cursor.later(first, floor, cursor.back(first, reached[1], lookback)) or nil,

@@ -3,6 +3,7 @@ local errors = require "tdetl.errors"
 local json = require "tdetl.json"
 local lists = require "tdetl.lists"
 local native = require "tdetl.native"
+local run = require "tdetl.run"
 
 local record = {}
 
@@ -10,7 +11,11 @@ local FORMAT = 1
 
 ---@class tdetl.Record: tdetl.Position
 ---@field format? integer
+---@field checksum? string
+---@field id string
 ---@field revision string differs after every change
+---@field generation integer lower than another checkpoint's of the target when this one's rows have been removed
+---@field is_reset? boolean the next run is a first one
 ---@field name string
 ---@field source string
 ---@field target string
@@ -22,11 +27,40 @@ local FORMAT = 1
 ---@field files? string[] that the runs have written
 ---@field pending? table what a ledger needs to finish the commit
 
+---@param text string
+---@return string
+function record.hash(text)
+  return run.hex(native.sha256(text):sub(1, 7))
+end
+
+---The start of the ids of all checkpoints of a target. Each label of a plain `once` has checkpoints of its own, so
+---that several labels can be loaded at the same time.
+---@param job tdetl.Job
+---@param target string as the ledger tells it from the others that it serves
+---@return string
+function record.target_id(job, target)
+  return record.hash(json.encode { target, not job.incremental and job.once or nil })
+end
+
+local function checksum(head, seen)
+  local fields = lists.merge(head)
+  fields.seen, fields.checksum = nil, nil
+  return record.hash(json.encode(fields) .. native.sha256(seen))
+end
+
+---@param place string
+function record.refuse_damage(place)
+  errors.fail(
+    "the checkpoint in %s is damaged; restore it, or use `tdetl state reset` and then `tdetl state set`",
+    place
+  )
+end
+
 ---@param stored tdetl.Record
 ---@return string
 function record.encode(stored)
   local head = lists.merge(stored, { format = FORMAT })
-  head.seen = nil
+  head.seen, head.checksum = nil, checksum(head, stored.seen or "")
   return json.encode(head) .. "\n" .. native.to_base64(stored.seen or "") .. "\n"
 end
 
@@ -41,12 +75,7 @@ function record.decode(text, place)
     errors.fail("the checkpoint in %s was written by a newer tdetl (format %d); upgrade this one", place, format)
   end
   local seen = format and text:sub(-1) == "\n" and line_end < #text and native.from_base64(text:sub(line_end + 1, -2))
-  if not seen or type(stored.revision) ~= "string" then
-    errors.fail(
-      "the checkpoint in %s is damaged; restore it, or remove it and say where to go on with `tdetl state set`",
-      place
-    )
-  end
+  if not seen or stored.checksum ~= checksum(stored, seen) then record.refuse_damage(place) end
   stored.seen = seen
   return stored
 end

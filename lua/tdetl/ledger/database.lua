@@ -2,20 +2,25 @@
 local Session = require "tdetl.db.session"
 local catalog = require "tdetl.db.catalog"
 local checkpoint_table = require "tdetl.ledger.table"
+local lists = require "tdetl.lists"
 local loop = require "tdetl.loop"
+local record = require "tdetl.incremental.record"
 
 ---@class tdetl.DatabaseLedger: tdetl.Ledger
 ---@field target tdetl.Table
----@field id string
----@field info tdetl.TableInfo
+---@field job tdetl.Job
+---@field owner string
+---@field other_places { info: tdetl.TableInfo, id: string }[]
+---@field info tdetl.TableInfo the table that holds it
+---@field infos tdetl.TableInfo[] those that may
 local Ledger = {}
 Ledger.__index = Ledger
 
 ---@param job tdetl.Job
----@param id string
+---@param owner string
 ---@return tdetl.DatabaseLedger
-function Ledger.new(job, id)
-  return setmetatable({ target = job.to, id = id, place = checkpoint_table.NAME }, Ledger)
+function Ledger.new(job, owner)
+  return setmetatable({ job = job, target = job.to, owner = owner, place = checkpoint_table.NAME }, Ledger)
 end
 
 ---@param self tdetl.DatabaseLedger
@@ -29,13 +34,48 @@ local function on_own_connection(self, body)
   return body(session)
 end
 
+---The tables that may hold the checkpoint, each with the target's id there, however the recipe spells its name.
+---@param self tdetl.DatabaseLedger
+---@param session tdetl.Session
+---@return { info: tdetl.TableInfo, target_id: string }[]
+local function places(self, session)
+  local dialect, target = session.dialect, catalog.find(session, self.target.parts)
+  local schema = target.schema
+    or session.default_schema
+    or dialect.current_schema and session:value(dialect.current_schema)
+  local function place(database, name)
+    return { info = checkpoint_table.find(session, database), target_id = record.target_id(self.job, name:lower()) }
+  end
+  local beside, staging_database = place(schema, target.name), session.database.settings.staging_database
+  if not staging_database or staging_database:lower() == (schema or ""):lower() then return { beside } end
+  return { beside, place(staging_database, (schema or "") .. "." .. target.name) }
+end
+
 function Ledger:read()
   return on_own_connection(self, function(session)
-    local staging_database = session.database.settings.staging_database
-    self.info = checkpoint_table.find(session, catalog.find(session, self.target.parts).schema)
-    if staging_database and not self.info.exists then self.info = checkpoint_table.find(session, staging_database) end
-    self.place = self.info.label
-    return checkpoint_table.read(session, self.info, self.id)
+    local candidates, own, others = places(self, session), nil, {}
+    local chosen = candidates[#candidates]
+    for _, place in ipairs(candidates) do
+      for _, id in ipairs(checkpoint_table.ids(session, place.info, place.target_id)) do
+        if id == place.target_id .. self.owner then
+          chosen, own = place, id
+        else
+          others[#others + 1] = { info = place.info, id = id }
+        end
+      end
+    end
+    self.infos, self.other_places = lists.pluck(candidates, "info"), others
+    self.info, self.id, self.place = chosen.info, chosen.target_id .. self.owner, chosen.info.label
+    return own and checkpoint_table.read(session, self.info, own)
+  end)
+end
+
+function Ledger:others()
+  if #self.other_places == 0 then return {} end
+  return on_own_connection(self, function(session)
+    return lists.map(self.other_places, function(other)
+      return checkpoint_table.read(session, other.info, other.id)
+    end)
   end)
 end
 
@@ -62,9 +102,11 @@ function Ledger:commit(before, after, writer)
   end)
 end
 
-function Ledger:remove()
+function Ledger:remove(id)
   on_own_connection(self, function(session)
-    checkpoint_table.remove(session, self.info, self.id)
+    for _, info in ipairs(self.infos) do
+      checkpoint_table.remove(session, info, id)
+    end
   end)
 end
 

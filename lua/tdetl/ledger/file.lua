@@ -12,27 +12,36 @@ local native = require "tdetl.native"
 local record = require "tdetl.incremental.record"
 local uv = require "luv"
 
+local NO_SUCH_FILE = 2
+
 ---@class tdetl.FileLedger: tdetl.Ledger
 ---@field job tdetl.Job
----@field id string
+---@field target_id string
 ---@field base string the folder that the files are in or under, ending in a slash, or ""
 ---@field folder string
+---@field locks tdetl.native.Locks once it has been read for writing
 ---@field draft string where the writer leaves its file
 local Ledger = {}
 Ledger.__index = Ledger
 
+local function checkpoint_path(folder, id)
+  return folder .. id .. ".checkpoint"
+end
+
 ---@param job tdetl.Job
----@param id string
+---@param owner string
 ---@return tdetl.FileLedger
-function Ledger.new(job, id)
+function Ledger.new(job, owner)
   local base = file_name.fixed_folder(job.to.label)
-  local folder = base .. ".tdetl/"
+  local folder, target_id = base .. ".tdetl/", record.target_id(job, job.to.label:sub(#base + 1))
+  local id = target_id .. owner
   return setmetatable({
     job = job,
     id = id,
+    target_id = target_id,
     base = base,
     folder = folder,
-    place = folder .. id .. ".checkpoint",
+    place = checkpoint_path(folder, id),
     draft = folder .. id .. ".rows",
   }, Ledger)
 end
@@ -53,7 +62,47 @@ end
 ---@param self tdetl.FileLedger
 ---@param stored tdetl.Record
 local function held_path(self, stored)
-  return ("%s.%s"):format(self.draft, stored.revision)
+  return ("%s%s.rows.%s"):format(self.folder, stored.id, stored.revision)
+end
+
+---@param self tdetl.FileLedger
+---@param stored tdetl.Record
+local function is_held(self, stored)
+  return uv.fs_stat(held_path(self, stored)) ~= nil
+end
+
+---@param self tdetl.FileLedger
+---@param stored tdetl.Record
+local function write_checkpoint(self, stored)
+  local marker =
+    loop.run(native.open_file { path = checkpoint_path(self.folder, stored.id), preamble = record.encode(stored) })
+  local cleanup <close> = loop.cleanup()
+  cleanup:add(function()
+    marker:close()
+  end)
+  loop.run(native.finish_file(marker))
+  loop.run(native.publish_file(marker))
+end
+
+---Moves the held file to its name, or to a new one if another run has taken that meanwhile.
+---@param self tdetl.FileLedger
+---@param stored tdetl.Record
+local function give_name(self, stored)
+  local pending, key, cleanup <close> = assert(stored.pending), locks.key "names", loop.cleanup()
+  while not self.locks:take(key) do
+    loop.sleep(0.01)
+  end
+  cleanup:add(function()
+    self.locks:release(key)
+  end)
+  if self.job.to.adds_files and uv.fs_stat(self.base .. pending.file) then
+    pending.file = file_name.expand(self.job.to.label):sub(#self.base + 1)
+    stored.files[#stored.files] = pending.file
+    write_checkpoint(self, stored)
+  end
+  file_name.make_folders(self.base, pending.file)
+  move(held_path(self, stored), self.base .. pending.file)
+  log.info("%s: wrote %s", self.job.name, self.base .. pending.file)
 end
 
 ---Does what is left of a commit. Doing it again changes nothing.
@@ -61,12 +110,13 @@ end
 ---@param stored tdetl.Record
 local function finish(self, stored)
   local pending = stored.pending or {}
-  for _, name in ipairs(pending.obsolete or {}) do
+  if is_held(self, stored) then give_name(self, stored) end
+  if not pending.obsolete then return end
+  for _, name in ipairs(pending.obsolete) do
     if name ~= pending.file then uv.fs_unlink(self.base .. name) end
   end
-  if not (pending.file and uv.fs_stat(held_path(self, stored))) then return end
-  file_name.make_folders(self.base, pending.file)
-  move(held_path(self, stored), self.base .. pending.file)
+  pending.obsolete = nil -- their names are free for other files now
+  write_checkpoint(self, stored)
 end
 
 ---@param self tdetl.FileLedger
@@ -79,47 +129,66 @@ local function take_lock(self)
   self.job.cleanup:add(function()
     file:close()
   end)
+  self.locks = file
   locks.await(file, self.id, self.job.name)
 end
 
-function Ledger:read(may_write)
-  if may_write then take_lock(self) end
-  local file <close>, problem, code = io.open(self.place, "rb")
-  if not file and code ~= 2 then errors.fail("cannot read the checkpoint %s", problem) end
-  local stored = file and record.decode(file:read "a", self.place) or nil
-  if not may_write then return stored end
-  if stored and uv.fs_stat(held_path(self, stored)) then
-    log.info("%s: finishing the commit of run %s", self.job.name, stored.run)
+---@param path string
+---@return tdetl.Record?
+local function read_checkpoint(path)
+  local file <close>, problem, code = io.open(path, "rb")
+  if not file and code ~= NO_SUCH_FILE then errors.fail("cannot read the checkpoint %s", problem) end
+  return file and record.decode(file:read "a" or "", path) or nil
+end
+
+---@param self tdetl.FileLedger
+---@return string[]
+local function entries(self)
+  local names, listing = {}, uv.fs_scandir(self.folder)
+  if not listing then return names end
+  for name in uv.fs_scandir_next, listing do
+    names[#names + 1] = name
   end
+  return names
+end
+
+function Ledger:read(may_write)
+  if may_write and not self.locks then take_lock(self) end
+  local stored = read_checkpoint(self.place)
+  if not may_write then return stored end
+  if stored and is_held(self, stored) then log.info("%s: finishing the commit of run %s", self.job.name, stored.run) end
   if stored then finish(self, stored) end
-  for name in uv.fs_scandir_next, assert(uv.fs_scandir(self.folder)) do
-    if name:find(self.id .. ".rows", 1, true) then uv.fs_unlink(self.folder .. name) end
+  for _, name in ipairs(entries(self)) do
+    if name:find(self.id, 1, true) and self.folder .. name ~= self.place then uv.fs_unlink(self.folder .. name) end
   end
   return stored
 end
 
----@param self tdetl.FileLedger
----@param stored tdetl.Record
-local function write_checkpoint(self, stored)
-  local marker = loop.run(native.open_file { path = self.place, preamble = record.encode(stored) })
-  local cleanup <close> = loop.cleanup()
-  cleanup:add(function()
-    marker:close()
+function Ledger:others(may_write)
+  return lists.map(entries(self), function(name)
+    local id = name:match("^(" .. self.target_id .. "%x+)%.checkpoint$")
+    local stored = id and id ~= self.id and read_checkpoint(self.folder .. name) or nil
+    -- Its transfer may never run again under that name, and this one may take its checkpoint over.
+    local is_unfinished = stored and (is_held(self, stored) or (stored.pending or {}).obsolete)
+    if may_write and is_unfinished and self.locks:take(locks.key(id)) then
+      stored = read_checkpoint(self.folder .. name)
+      if stored then finish(self, stored) end
+      self.locks:release(locks.key(id))
+    end
+    return stored
   end)
-  loop.run(native.finish_file(marker))
-  loop.run(native.publish_file(marker))
 end
 
 ---@param writer? tdetl.FileWriter
 function Ledger:commit(before, after, writer)
-  local earlier = before and before.files or {}
+  local earlier = (before or after).files or {}
   local is_new_file = self.job.to.adds_files
   -- A run with nothing new writes no file.
   local has_file = writer and (not is_new_file or native.written(writer.stage) > 0)
   if self.job.refreshing and not has_file and #earlier > 0 and not self.job.allow_empty then
     errors.data("the source gave no rows, so the earlier files stay; set allow_empty = true to remove them")
   end
-  local name = has_file and file_name.expand(self.job.to.label):sub(#self.base + 1) or nil
+  local name = writer and has_file and writer.path:sub(#self.base + 1) or nil
   after.pending = { file = name, obsolete = self.job.refreshing and earlier or nil }
   after.files = is_new_file and lists.join(not self.job.refreshing and earlier or nil, { name }) or nil
   loop.shield(function()
@@ -130,11 +199,10 @@ function Ledger:commit(before, after, writer)
     write_checkpoint(self, after)
     finish(self, after)
   end)
-  if name then log.info("%s: wrote %s", self.job.name, self.base .. name) end
 end
 
-function Ledger:remove()
-  uv.fs_unlink(self.place)
+function Ledger:remove(id)
+  uv.fs_unlink(checkpoint_path(self.folder, id))
 end
 
 return Ledger

@@ -2,17 +2,23 @@
 -- between the two gives its rows again.
 local checkpoint_table = require "tdetl.ledger.table"
 local errors = require "tdetl.errors"
+local history = require "tdetl.state.history"
+local json = require "tdetl.json"
+local record = require "tdetl.incremental.record"
+local run = require "tdetl.run"
 local store = require "tdetl.state.store"
 
 ---@class tdetl.StoreLedger: tdetl.Ledger
----@field id string
 local Ledger = { place = "the state store" }
 Ledger.__index = Ledger
 
----@param id string
+---@param job tdetl.Job
+---@param owner string
 ---@return tdetl.StoreLedger
-function Ledger.new(_, id)
-  return setmetatable({ id = id }, Ledger)
+function Ledger.new(job, owner)
+  -- Only the recipe tells where such a sink leads.
+  local target = json.encode { job.to.label, history.job_of(run.recipe), run.environment }
+  return setmetatable({ id = record.target_id(job, target) .. owner }, Ledger)
 end
 
 local function with_table(body)
@@ -46,9 +52,9 @@ function Ledger:commit(before, after, writer)
   end
 end
 
-function Ledger:remove()
+function Ledger.remove(_, id)
   with_table(function(session, info)
-    checkpoint_table.remove(session, info, self.id)
+    checkpoint_table.remove(session, info, id)
   end)
 end
 

@@ -58,6 +58,15 @@ function checkpoint_table.read(session, info, id)
   return #rows > 0 and record.decode(table.concat(lists.pluck(rows, 1)), info.label) or nil
 end
 
+---@param session tdetl.Session
+---@param info tdetl.TableInfo
+---@param prefix string
+---@return string[]
+function checkpoint_table.ids(session, info, prefix)
+  local sql = statement(session, info, "SELECT <id> FROM <table> WHERE <id> LIKE ? AND <piece> = 1", prefix .. "%")
+  return info.exists and lists.pluck(session:rows(sql), 1) or {}
+end
+
 ---Compare and swap, inside the caller's transaction: of two runs that read the same record, one fails here.
 ---@param session tdetl.Session
 ---@param info tdetl.TableInfo

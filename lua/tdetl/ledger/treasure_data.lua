@@ -23,28 +23,41 @@ local IMPORT_LIFETIME = 29 * 86400
 ---@field job tdetl.Job
 ---@field target tdetl.TreasureDataTable
 ---@field api tdetl.TreasureDataApi
+---@field target_id string
+---@field listed string[] the tables of the database, as of `read`
 ---@field name string of the control table
 local Ledger = {}
 Ledger.__index = Ledger
 
+local PREFIX = "tdetl_state_"
+
 ---@param job tdetl.Job
 ---@param id string
 ---@return tdetl.TreasureDataLedger
-function Ledger.new(job, id)
-  local target, name =
-    job.to, --[[@as tdetl.TreasureDataTable]]
-    "tdetl_state_" .. id
+local function with_id(job, id)
+  local target = job.to --[[@as tdetl.TreasureDataTable]]
   return setmetatable({
     job = job,
+    id = id,
     target = target,
+    target_id = record.target_id(job, target.name),
     api = target.connection:get_api(),
-    name = name,
-    place = target.database .. "." .. name,
+    name = PREFIX .. id,
+    place = target.database .. "." .. PREFIX .. id,
   }, Ledger)
+end
+
+---@param job tdetl.Job
+---@param owner string
+---@return tdetl.TreasureDataLedger
+function Ledger.new(job, owner)
+  local target = job.to --[[@as tdetl.TreasureDataTable]]
+  return with_id(job, record.target_id(job, target.name) .. owner)
 end
 
 ---@class tdetl.ControlTable what a description says
 ---@field revision string
+---@field follows? string the revision before it
 ---@field time integer
 ---@field run string
 ---@field record? string
@@ -59,9 +72,30 @@ local function show(self, name)
   local shown = self.api:show_table(self.target.database, name)
   local control = shown and json.try_decode(shown.description or "")
   if shown and not (type(control) == "table" and control.revision) then
-    record.decode("", self.target.database .. "." .. name)
+    record.refuse_damage(self.target.database .. "." .. name)
   end
   return control
+end
+
+---@param self tdetl.TreasureDataLedger
+---@return string?
+local function revision_of(self, name)
+  return (show(self, name) or {}).revision
+end
+
+---Whether an intent has become the checkpoint, perhaps by the hand of another run, which may have gone on from it.
+---@param self tdetl.TreasureDataLedger
+---@param intent tdetl.ControlTable
+local function is_promoted(self, intent)
+  local current = show(self, self.name) or {}
+  return current.revision == intent.revision or current.follows == intent.revision
+end
+
+---@param self tdetl.TreasureDataLedger
+---@return string[]
+local function table_names(self)
+  local listing = self.api:call("GET", "table/list", { self.target.database }, { fine = 404 }) or {}
+  return lists.pluck(listing.tables or {}, "name")
 end
 
 ---@param self tdetl.TreasureDataLedger
@@ -81,9 +115,9 @@ local function stored_text(self, control)
       "GET",
       "table/tail",
       { self.target.database, control.rows },
-      { params = { count = control.pieces, format = "json" } }
+      { params = { count = control.pieces, format = "json" }, fine = 404 }
     )
-  for _, row in ipairs(rows) do
+  for _, row in ipairs(rows or {}) do
     pieces[row.piece] = row.content
   end
   return #lists.sorted_keys(pieces) == control.pieces and table.concat(pieces) or nil
@@ -103,8 +137,10 @@ end
 ---@param self tdetl.TreasureDataLedger
 ---@param intent tdetl.ControlTable
 local function promote(self, name, intent)
+  -- Once another run has promoted it, its name is free for the intent of a run that is about to lose.
+  if is_promoted(self, intent) then return end
   rename(self, name, self.name, function()
-    return (show(self, self.name) or {}).revision == intent.revision
+    return is_promoted(self, intent)
   end)
 end
 
@@ -143,6 +179,7 @@ end
 ---@param intent tdetl.ControlTable
 local function undo(self, name, intent)
   if intent.bulk_import then BulkImport.named(self.api, intent.bulk_import):delete() end
+  if revision_of(self, name) ~= intent.revision then return end -- another run has dealt with it
   for _, table_name in ipairs(lists.join({ name }, { intent.staging }, { intent.rows })) do
     self.api:delete_table(self.target.database, table_name)
   end
@@ -150,37 +187,60 @@ end
 
 ---Removes the tables of earlier records and of runs that lost, but not those of a run that follows this record.
 ---@param self tdetl.TreasureDataLedger
----@param current? tdetl.ControlTable nil removes them all
-local function tidy(self, current)
-  local database = self.target.database
-  for _, listed in ipairs((self.api:call("GET", "table/list", { database }, { fine = 404 }) or {}).tables or {}) do
-    local needed = current
-      and (
-        listed.name == self.name
-        or listed.name == current.rows
-        or listed.name:find(intent_name(self, current), 1, true)
-      )
-    if listed.name:find(self.name, 1, true) == 1 and not needed then self.api:delete_table(database, listed.name) end
+---@param names string[] the database's tables, listed before `current` was read, so that none follows a later record
+---@param current? tdetl.ControlTable
+local function tidy(self, names, current)
+  for _, name in ipairs(names) do
+    local needed = name == (current or {}).rows or name:find(intent_name(self, current), 1, true)
+    if name:find(self.name .. "_", 1, true) == 1 and not needed then
+      self.api:delete_table(self.target.database, name)
+    end
   end
 end
 
-function Ledger:read(may_write)
-  local current = show(self, self.name)
-  local name = intent_name(self, current)
-  local intent = show(self, name)
-  if intent and not may_write then
-    current = intent
-  elseif intent and finish_rows(self, intent) then
-    log.info("%s: finished the commit of run %s", self.job.name, intent.run)
-    promote(self, name, intent)
-    if intent.bulk_import then BulkImport.named(self.api, intent.bulk_import):delete() end
-    tidy(self, intent)
-    current = intent
-  elseif intent then
+---Finishes or undoes the commit of a run that has died, or is slow.
+---@param self tdetl.TreasureDataLedger
+---@param intent tdetl.ControlTable
+local function settle(self, name, intent)
+  local ok, result = pcall(finish_rows, self, intent)
+  if not ok and not errors.from(result).interrupted and is_promoted(self, intent) then return end
+  if not ok then error(result, 0) end
+  if not result then
     log.info("%s: the commit of run %s did not happen, so its rows are loaded again", self.job.name, intent.run)
-    undo(self, name, intent)
+    return undo(self, name, intent)
   end
-  return current and record.decode(stored_text(self, current) or "", self.place)
+  promote(self, name, intent)
+  if intent.bulk_import then BulkImport.named(self.api, intent.bulk_import):delete() end
+  log.info("%s: finished the commit of run %s", self.job.name, intent.run)
+end
+
+function Ledger:read(may_write)
+  while true do
+    self.listed = table_names(self)
+    local current = show(self, self.name)
+    local name = intent_name(self, current)
+    local intent = show(self, name)
+    local text = not (intent and may_write) and (intent or current) and stored_text(self, intent or current)
+    -- An intent counts only while the checkpoint that it follows stands.
+    if revision_of(self, self.name) == (current or {}).revision then
+      if intent and may_write then
+        settle(self, name, intent)
+      else
+        if may_write then tidy(self, self.listed, current) end
+        return (intent or current) and record.decode(text or "", self.place)
+      end
+    end
+  end
+end
+
+function Ledger:others(may_write)
+  local ids = lists.set(lists.map(self.listed, function(name)
+    return name:match("^" .. PREFIX .. "(" .. self.target_id .. "%x+)")
+  end))
+  ids[self.id] = nil
+  return lists.map(lists.sorted_keys(ids), function(id)
+    return with_id(self.job, id):read(may_write)
+  end)
 end
 
 ---Puts a long record into a table, and waits until it can be read back.
@@ -200,7 +260,7 @@ local function store_as_rows(self, control, text)
     self.target.connection:table { self.target.database, control.rows }
   )
   local deadline = run.now() + math.min(self.api.settings.import_timeout, 600)
-  while stored_text(self, control) ~= text do
+  while stored_text(self, control) ~= text and revision_of(self, self.name) == control.follows do
     if run.now() > deadline then
       errors.fail(
         "Treasure Data does not give back the checkpoint that was put in %s; nothing was committed",
@@ -214,7 +274,7 @@ end
 ---@param self tdetl.TreasureDataLedger
 ---@param intent tdetl.ControlTable
 ---@return boolean won
-local function declare(self, name, before, intent)
+local function declare(self, name, intent)
   self.api:create_table(self.target.database, name, { description = json.encode(intent) })
   local shown = self.api:show_table(self.target.database, name)
   if
@@ -225,11 +285,10 @@ local function declare(self, name, before, intent)
     self.api:delete_table(self.target.database, name)
     errors.fail("Treasure Data did not keep the whole description of %s; nothing was committed", name)
   end
-  local current = (show(self, self.name) or {}).revision
-  if current == intent.revision then return true end -- another run has finished it for us already
-  if not shown or shown.description ~= json.encode(intent) then return false end
-  if current == (before or {}).revision then return true end
-  self.api:delete_table(self.target.database, name)
+  local is_ours = shown and shown.description == json.encode(intent)
+  if is_ours and revision_of(self, self.name) == intent.follows then return true end
+  if is_promoted(self, intent) then return true end
+  if is_ours then self.api:delete_table(self.target.database, name) end
   return false
 end
 
@@ -237,23 +296,30 @@ end
 function Ledger:commit(before, after, writer)
   local name, text = intent_name(self, before), record.encode(after)
   local intent = { revision = after.revision, time = after.time, run = after.run, record = text }
-  if #json.encode(intent) > LONGEST_DESCRIPTION then
+  intent.follows = before and before.revision
+  if #text > LONGEST_DESCRIPTION or #json.encode(intent) > LONGEST_DESCRIPTION then
     intent.record, intent.rows = nil, ("%s_%s"):format(name, after.revision)
-    store_as_rows(self, intent, text)
+    local stored, problem = pcall(store_as_rows, self, intent, text)
+    -- A run that has won meanwhile removes that table, and this one learns below that it has lost.
+    if not stored and (errors.from(problem).interrupted or revision_of(self, self.name) == intent.follows) then
+      error(problem, 0)
+    end
   end
   if writer then
     writer:add_columns()
     intent.bulk_import, intent.staging = writer.import.parts > 0 and writer.import.name or nil, writer.staging
     writer.in_intent = true
   end
-  if not declare(self, name, before, intent) then
+  if not declare(self, name, intent) then
     if writer then writer.in_intent = false end
     if intent.rows then self.api:delete_table(self.target.database, intent.rows) end
     record.refuse_conflict(after.name)
   end
   if writer then
     local ok, err = pcall(writer.commit, writer)
-    if not ok and writer.import.refused then
+    if not ok and not errors.from(err).interrupted and select(2, pcall(is_promoted, self, intent)) == true then
+      ok, writer.import.committing = true, false
+    elseif not ok and writer.import.refused then
       undo(self, name, intent)
       writer.in_intent = false
     end
@@ -261,12 +327,17 @@ function Ledger:commit(before, after, writer)
   end
   promote(self, name, intent)
   if writer then writer.in_intent = false end
-  local tidied, problem = pcall(tidy, self, intent)
+  local tidied, problem = pcall(function()
+    local names = table_names(self)
+    tidy(self, names, show(self, self.name))
+  end)
   if not tidied then log.warn("could not remove earlier checkpoint tables: %s", errors.from(problem).message) end
 end
 
-function Ledger:remove()
-  tidy(self)
+function Ledger:remove(id)
+  for _, name in ipairs(table_names(self)) do
+    if name:find(PREFIX .. id, 1, true) == 1 then self.api:delete_table(self.target.database, name) end
+  end
 end
 
 return Ledger

@@ -5,6 +5,8 @@ local uv = require "luv"
 
 local file_name = {}
 
+local given_out = {} -- to transfers of this run, whose files may not be there yet
+
 ---@param path string
 ---@return integer? position of the first
 local function first_placeholder(path)
@@ -51,7 +53,10 @@ function file_name.expand(path)
   while true do
     local suffix = number > 1 and "_" .. number or ""
     local expanded = path:gsub("{(%a+)}", { run = run.id .. suffix, time = time .. suffix })
-    if not uv.fs_stat(expanded) then return expanded end
+    if not (given_out[expanded] or uv.fs_stat(expanded)) then
+      given_out[expanded] = true
+      return expanded
+    end
     number = number + 1
   end
 end

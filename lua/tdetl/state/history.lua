@@ -108,7 +108,7 @@ end
 function history.checkpoint_statements(checkpoint, position)
   local insert = store.sql(
     "INSERT INTO tdetl_known_checkpoints VALUES (?, ?, ?, ?, ?, ?, ?)",
-    checkpoint.id,
+    checkpoint.owner,
     checkpoint.target,
     checkpoint.job.name,
     checkpoint.source,
@@ -117,7 +117,7 @@ function history.checkpoint_statements(checkpoint, position)
     run.now()
   )
   return {
-    store.sql("DELETE FROM tdetl_known_checkpoints WHERE id = ? AND target = ?", checkpoint.id, checkpoint.target),
+    store.sql("DELETE FROM tdetl_known_checkpoints WHERE id = ? AND target = ?", checkpoint.owner, checkpoint.target),
     insert,
   }
 end
@@ -132,7 +132,7 @@ function history.move_checkpoint(checkpoint, position)
       "UPDATE tdetl_known_checkpoints SET position = ?, time = ? WHERE id = ? AND target = ?",
       position,
       run.now(),
-      checkpoint.id,
+      checkpoint.owner,
       checkpoint.target
     ),
   }

@@ -69,7 +69,7 @@ local SERVER_LOCKS = {
   take = advisory "pg_try_advisory_lock(CAST(? AS bigint))",
   release = advisory "pg_advisory_unlock(CAST(? AS bigint))",
   is_taken = advisory(
-    "EXISTS (SELECT 1 FROM pg_locks WHERE locktype = 'advisory' AND (classid::bigint << 32 | " .. "objid::bigint) = ?)"
+    "EXISTS (SELECT 1 FROM pg_locks WHERE locktype = 'advisory' AND (classid::bigint << 32 | objid::bigint) = ?)"
   ),
 }
 
@@ -82,6 +82,7 @@ end
 local function connect()
   local place = store.place()
   local database = (store.is_shared() and postgres or sqlite).new(place, TIMEOUTS)
+  database.unlogged = true
   local ok, err = pcall(function()
     local created, problem = store.create_files()
     if not created then

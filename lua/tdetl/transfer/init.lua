@@ -11,7 +11,6 @@ local loop = require "tdetl.loop"
 local native = require "tdetl.native"
 local preview = require "tdetl.transfer.preview"
 local recorder = require "tdetl.state.recorder"
-local store = require "tdetl.state.store"
 
 local transfer = {}
 
@@ -53,7 +52,7 @@ local function open_checkpoint(job, may_write)
   if not (job.incremental or job.once) then return true end
   local checkpoint = Checkpoint.new(job)
   job.checkpoint = checkpoint
-  if may_write then store.lock(checkpoint.lock_name, job.name, job.cleanup) end
+  if may_write then checkpoint:lock() end
   checkpoint:load(may_write)
   if checkpoint:is_done() then log.info('%s: skipped, as "%s" has been loaded before', job.name, job.once) end
   return not checkpoint:is_done()
@@ -108,7 +107,7 @@ local function run_job(job, step)
   local started = native.now()
   local ok, counts, bytes = pcall(move_rows_persistently, job)
   local checkpoint = job.checkpoint
-  step.details = { name = job.name, checkpoint_before = checkpoint and Checkpoint.summary(checkpoint.before) }
+  step.details = { name = job.name, checkpoint_before = checkpoint and Checkpoint.summary(checkpoint.start) }
   if not ok then error(counts, 0) end
   local result = result_of(counts, bytes, native.now() - started)
   if counts then

@@ -34,6 +34,8 @@ local run = require "tdetl.run"
 ---@field partitions? tdetl.Partitions
 ---@field checkpoint? tdetl.Checkpoint
 ---@field refreshing? boolean --full-refresh names it
+---@field usual_mode? "append"|"replace"|"upsert" the one that --full-refresh has set aside
+---@field is_named boolean the recipe gave the name
 ---@field rejected tdetl.Rejects
 ---@field repeatable? boolean a failed attempt may be made again
 ---@field stuck? boolean a thread may still be using the stages
@@ -69,7 +71,15 @@ local function check_checkpoint(job)
   job.refreshing = (job.incremental or job.once) and run.refreshes[job.name:lower()] ~= nil
   if not job.refreshing then return end
   run.refreshes[job.name:lower()] = true
+  job.usual_mode = job.mode
   if job.incremental and lists.set(job.to.modes).replace then job.mode = "replace" end
+  if not job.incremental and job.mode == "append" and job.to.ledger and not job.to.adds_files then
+    errors.usage(
+      '--full-refresh would add the rows of "%s" to %s a second time; remove them and use `tdetl state reset`',
+      job.once,
+      job.to.label
+    )
+  end
 end
 
 ---@return tdetl.Job
@@ -99,6 +109,7 @@ local function make_job(given)
     end
   end
   if job.replace_where and job.mode ~= "replace" then errors.usage('replace_where needs mode = "replace"') end
+  job.is_named = job.name ~= nil
   job.name, job.replace_where, job.rejected =
     job.name or job.from.label, lists.of(job.replace_where), Rejects.new(job.rejects)
   if job.partitions and not job.from.can_be_sliced then
