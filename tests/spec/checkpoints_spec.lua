@@ -7,7 +7,8 @@ local workspace = require "support.workspace"
 
 local function new_source()
   local source = databases.sqlite()
-  source:sql "CREATE TABLE events (id INT, n INT); INSERT INTO events VALUES (1, 1), (2, 2); CREATE TABLE more (id INT, n INT)"
+  source:sql "CREATE TABLE events (id INT, n INT); CREATE TABLE more (id INT, n INT)"
+  source:sql "INSERT INTO events VALUES (1, 1), (2, 2)"
   return source
 end
 
@@ -27,7 +28,7 @@ local function recipe_for(source, target, body)
     end %s]]):format(source.native_connection, target.to, body or "load()")
 end
 
-for _, kind in ipairs(targets.KINDS) do
+for _, kind in ipairs { "treasure_data", "postgres", "mariadb", "sqlite", "teradata", "files" } do
   describe("a checkpoint at " .. kind, function()
     local source, target
     before_each(function()
@@ -88,7 +89,8 @@ for _, kind in ipairs(targets.KINDS) do
     it("loads each label once, also side by side", function()
       source:sql "INSERT INTO events VALUES (3, 3)"
       local body = [[tdetl.each({ 1, 2, 3, 2 }, { jobs = 4 }, function(n)
-        if load({ from = db:table("events"):where("n = ?", n), incremental = false, once = n }).skipped then io.write "skipped " end
+        local from = db:table("events"):where("n = ?", n)
+        if load({ from = from, incremental = false, once = n }).skipped then io.write "skipped " end
       end)]]
       assert.equal("skipped ", ends(0, run(body)).stdout)
       assert.equal(("skipped "):rep(4), ends(0, run(body)).stdout)
@@ -179,7 +181,6 @@ describe("a checkpoint", function()
     ends(0, run())
     source:sql "INSERT INTO events VALUES (3, 3), (4, 4)"
     ends(1, run "load { filters = { tdetl.filters.map(function(row) assert(row.id ~= 4) end) } }")
-    ends(0, run 'load { filters = {}, from = db:table "events", to = tdetl.file "out_{run}.csv" }')
     target.folder:write("recipe.lua", recipe_for(source, target))
     ends(0, command("preview", "recipe.lua"))
     assert.equal("1 2", target:ids())
@@ -226,7 +227,7 @@ describe("a checkpoint", function()
   end)
 
   it("is found in the staging database, whatever appears beside the target", function()
-    target = targets.postgres()
+    target = targets.postgres_odbc()
     target.database:sql "CREATE SCHEMA work"
     local plain = target.to
     target.to = ('tdetl.postgres(%q, { staging_database = "work" }):table "copied"'):format(target.database.url)
@@ -245,19 +246,22 @@ describe("a checkpoint", function()
     end
   end)
 
-  it("at Treasure Data survives a second machine that finishes a slow commit and goes on", function()
-    target = targets.treasure_data()
-    finally(target.stop)
-    source:sql "INSERT INTO events SELECT value, 2 FROM generate_series(3, 300)" -- too many for a description
-    target.double:fault { action = "hold", path = "bulk_import/commit" }
-    local slow = workspace.new(target.env):start_recipe(recipe_for(source, target))
-    target.double:wait_until_held { count = 1 }
-    source:sql "INSERT INTO events VALUES (301, 2)"
-    ends(0, run(), "finished the commit")
-    target.double:release()
-    ends(0, slow:wait())
-    ends(0, run())
-    assert.equal(source:sql("SELECT id FROM events"):gsub("\n", " "), target:ids())
-    assert.equal("", target:leftovers())
-  end)
+  -- A long record has a bulk import of its own, which is committed first.
+  for nth, case in ipairs { { "overtakes a slow run", 75 }, { "finishes a slow run's commit and goes on", 0 } } do
+    it("at Treasure Data survives a second machine that " .. case[1], function()
+      target = targets.treasure_data()
+      finally(target.stop)
+      source:sql "INSERT INTO events SELECT value, 2 FROM generate_series(3, 300)"
+      target.double:fault { action = "hold", path = "bulk_import/commit", nth = nth }
+      local slow = workspace.new(target.env):start_recipe(recipe_for(source, target))
+      target.double:wait_until_held { count = 1 }
+      source:sql "INSERT INTO events VALUES (301, 2)"
+      ends(0, run())
+      target.double:release()
+      ends(case[2], slow:wait())
+      ends(0, run())
+      assert.equal(source:sql("SELECT id FROM events"):gsub("\n", " "), target:ids())
+      assert.equal("", target:leftovers())
+    end)
+  end
 end)

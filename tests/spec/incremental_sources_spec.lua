@@ -7,16 +7,24 @@ local teradata = require "support.teradata"
 -- A recipe has `create`, `add` (rows of t, in which a text is a moment), and `load`, which gives the ids that land.
 local HELPERS = [[
 local t
-local function create(name, columns) t = name; db:exec(("CREATE TABLE %s (%s)"):format(name, columns:gsub("MOMENT", MOMENT))) end
+local function create(name, columns)
+  t = name
+  db:exec(("CREATE TABLE %s (%s)"):format(name, columns:gsub("MOMENT", MOMENT)))
+end
 local function add(...)
-  for _, row in ipairs { ... } do db:exec(("INSERT INTO %s VALUES (%s)"):format(t, row:gsub("'%d+%-%d+%-%d+ ", LITERAL .. "%0"))) end
+  for _, row in ipairs { ... } do
+    db:exec(("INSERT INTO %s VALUES (%s)"):format(t, row:gsub("'%d+%-%d+%-%d+ ", LITERAL .. "%0")))
+  end
 end
 local function load(incremental, from, partitions)
   local ids = {}
-  local sink = tdetl.sink { name = t, write = function(rows) for _, row in ipairs(rows) do ids[#ids + 1] = row.id end end }
-  local ok, result = tdetl.try(tdetl.transfer, { from = from or db:table(t), incremental = incremental, to = sink, partitions = partitions })
+  local function write(rows) for _, row in ipairs(rows) do ids[#ids + 1] = row.id end end
+  local options = { from = from or db:table(t), incremental = incremental, partitions = partitions }
+  options.to = tdetl.sink { name = t, write = write }
+  local ok, result = tdetl.try(tdetl.transfer, options)
   table.sort(ids)
-  print(ok and ("[%s] of %d"):format(table.concat(ids, " "), result.rows_read) or result.exit_code .. ": " .. result.message)
+  if not ok then return print(result.exit_code .. ": " .. result.message) end
+  print(("[%s] of %d"):format(table.concat(ids, " "), result.rows_read))
 end
 local AT = { column = "stamp" }
 ]]
@@ -85,12 +93,13 @@ for _, source in ipairs(SOURCES) do
         load { column = "n" } add "3, 123456789012345678" load { column = "n" }
         create("dated", "id INT, d DATE") add("1, '2024-02-28'", "2, '2024-02-29'")
         load { column = "d" } add "3, '2024-02-29'" load { column = "d" }
-        create("paired", "id INT, stamp MOMENT") add("5, '2024-06-01 09:00:00'", "7, '2024-06-01 09:00:00'", "1, '2024-06-02 09:00:00'")
+        create("paired", "id INT, stamp MOMENT")
+        add("5, '2024-06-01 09:00:00'", "7, '2024-06-01 09:00:00'", "1, '2024-06-02 09:00:00'")
         local pair = { columns = { "stamp", "id" }, start_after = { "2024-06-01T09:00:00", 5 } }
         load(pair) add "0, '2024-06-02 09:00:00'" load(pair) load(pair)]]
       assert.equal(
-        "[9007199254740992 9007199254740993] of 2|[] of 0|[9007199254740994] of 1|[1 2] of 2|[3] of 2|[1 2] of 2|[3] of 2|"
-          .. "[1 7] of 3|[0] of 2|[] of 2",
+        "[9007199254740992 9007199254740993] of 2|[] of 0|[9007199254740994] of 1|[1 2] of 2|[3] of 2|"
+          .. "[1 2] of 2|[3] of 2|[1 7] of 3|[0] of 2|[] of 2",
         (output:gsub("\n", "|"))
       )
     end)
@@ -151,8 +160,9 @@ describe("an incremental load", function()
       create("seeded", "id INT, stamp MOMENT")
       add("1, '2025-08-26 12:10:42.01'", "2, '2025-08-26 12:10:42.010001'", "3, '2025-08-27 00:00:01'")
       for index, start in ipairs { "2025-08-26T12:10:42.010000", "2025-08-26 12:10:42.01", "2025-08-26T12:10:42.010Z",
-        "2025-08-26T21:10:42.01+09:00", "2025-08-26T08:10:42.01-0400", "20250826T121042.01Z", "2025-08-26T12:10:42.0100005",
-        tdetl.timestamp "2025-08-26T12:10:42.01", "2025-08-27", "2025-08-26T12:11", "20250826T1211", "yesterday", 5 } do
+        "2025-08-26T21:10:42.01+09:00", "2025-08-26T08:10:42.01-0400", "20250826T121042.01Z",
+        "2025-08-26T12:10:42.0100005", tdetl.timestamp "2025-08-26T12:10:42.01",
+        "2025-08-27", "2025-08-26T12:11", "20250826T1211", "yesterday", 5 } do
         t = "seeded" .. index
         load({ column = "stamp", start_after = start }, db:table "seeded")
       end]]
@@ -174,7 +184,8 @@ describe("an incremental load", function()
       load(id, db:table("odd"):limit(5)) load(id, db:query "SELECT id, now() AS seen FROM odd")
       load {} load { column = "id", lookback = "5 minutes" } load { columns = { "id" }, start_after = { 1, 2 } }
       for _, to in ipairs { { to = tdetl.file "fixed.csv" }, { to = db:table "copied", mode = "replace" } } do
-        print(select(2, tdetl.try(tdetl.transfer, { from = db:table "odd", incremental = id, to = to.to, mode = to.mode })))
+        to.from, to.incremental = db:table "odd", id
+        print(select(2, tdetl.try(tdetl.transfer, to)))
       end]]
     local expected =
       { '"label" is text', '"price" is decimal', '"ratio" is ', 'did you mean "id"', "ORDER BY", "row limit" }
@@ -241,8 +252,8 @@ describe("an incremental load", function()
       ("CREATE TABLE tied AS SELECT g AS id, DATE '2024-01-01' AS d FROM generate_series(1, %d) g"):format(count)
     )
     local recipe = script.new(database.native_connection)
-    local code =
-      'print(tdetl.transfer { from = db:table "tied", incremental = { column = "d" }, to = db:table "copied" }.rows_written)'
+    local code = [[print(tdetl.transfer { from = db:table "tied", incremental = { column = "d" },
+      to = db:table "copied" }.rows_written)]]
     assert.equal(tostring(count), (recipe:ok(code)))
     database:sql "INSERT INTO tied VALUES (0, '2024-01-01'), (1, '2024-01-01')"
     local output, result = recipe:ok(code, { measure_memory = true })

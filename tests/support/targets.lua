@@ -8,7 +8,7 @@ local teradata = require "support.teradata"
 local treasure_data = require "support.treasure_data"
 local workspace = require "support.workspace"
 
-local targets = { KINDS = { "treasure_data", "postgres", "postgres_odbc", "mariadb", "sqlite", "teradata", "files" } }
+local targets = {}
 
 -- `ids` and `leftovers` give lists; the target's methods of those names give sorted text.
 local function new(fields, ids, leftovers)

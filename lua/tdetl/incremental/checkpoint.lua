@@ -135,6 +135,7 @@ end
 function Checkpoint:read(may_write)
   local before = self.ledger:read(may_write)
   self.before = before
+  record.free_copies(before and before.seen or "")
   self.neighbours = Neighbours.read(self, may_write)
   self.start = before and not before.is_reset and before.generation == self.neighbours.generation and before or nil
   self.superseded = not before and self.neighbours:lookalike() or nil

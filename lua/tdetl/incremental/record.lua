@@ -42,6 +42,12 @@ function record.target_id(job, target)
   return record.hash(json.encode { target, not job.incremental and job.once or nil })
 end
 
+---A long record is copied several times on its way, faster than the collector notices.
+---@param text string
+function record.free_copies(text)
+  if #text > 1 << 20 then collectgarbage() end
+end
+
 local function checksum(head, seen)
   local fields = lists.merge(head)
   fields.seen, fields.checksum = nil, nil
@@ -68,6 +74,7 @@ end
 ---@param place string where it is kept
 ---@return tdetl.Record
 function record.decode(text, place)
+  record.free_copies(text)
   local line_end = text:find("\n", 1, true) or #text
   local stored = json.try_decode(text:sub(1, line_end))
   local format = type(stored) == "table" and math.type(stored.format) == "integer" and stored.format
@@ -85,6 +92,7 @@ end
 ---@param size integer
 ---@return string[]
 function record.pieces(text, size)
+  record.free_copies(text)
   local pieces, from = {}, 1
   while from <= #text do
     local after = from + size > #text and #text + 1 or utf8.offset(text, 0, from + size)
