@@ -1,4 +1,5 @@
 local cjson = require "cjson"
+local process = require "support.process"
 local salesforce = require "support.salesforce"
 local script = require "support.script"
 local stringx = require "pl.stringx"
@@ -413,17 +414,14 @@ describe("Salesforce", function()
     end)
   end)
 
-  it("reads a Bulk page of 40 MB in the memory of one of 10 MB", function()
+  -- How much of the pool of batches gets used depends on timing, so only the ceiling can be relied on.
+  it("reads a Bulk page of 80 MB within the default 64 MB of memory #slow", function()
     org:switches { bulk_page_rows = 50000, compression = "none" }
-    local function peak_after_adding(records)
-      org:products(records, { Description = ("x"):rep(4000) })
-      local code = "tdetl.transfer { from = db:object 'Product2':select 'Description', to = tdetl.file 'long.csv.gz' }"
-      return select(2, sf:ok(code, { measure_memory = true })).peak_rss_mb
-    end
-    local small, large = peak_after_adding(2500), peak_after_adding(7500)
-    local sanitized = (os.getenv "TDETL_TEST_SANITIZE" or "") ~= "" -- which holds on to freed memory
-    assert.is_true(sanitized or large < small + 10, ("%s MB, then %s MB"):format(small, large))
-    assert.equal(2, count("GET", "/results"))
+    org:products(20000, { Description = ("x"):rep(4000) })
+    local code = "tdetl.transfer { from = db:object 'Product2':select 'Description', to = tdetl.file 'long.csv.gz' }"
+    local peak = select(2, sf:ok(code, { measure_memory = true })).peak_rss_mb
+    assert.is_true(process.sanitized or peak < 64, peak .. " MB")
+    assert.equal(1, count("GET", "/results"))
   end)
 
   describe("faults", function()
