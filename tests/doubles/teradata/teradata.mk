@@ -1,11 +1,18 @@
 # The Teradata double (an ODBC driver), and the Lua module through which specs call ODBC and libpq.
 TERADATA_C := tests/doubles/teradata/c
 TERADATA_SHARED := $(TERADATA_C)/native.c $(TERADATA_C)/postgres.c $(TERADATA_C)/native.h
-TERADATA_CFLAGS := -D_GNU_SOURCE -DDOUBLES_FOLDER='"$(abspath tests/doubles)"' $(shell pkg-config --cflags lua5.4 libpq 2>/dev/null)
+TERADATA_CFLAGS := -D_GNU_SOURCE -DDOUBLES_FOLDER='"$(abspath $(BUILD)/doubles)"' $(shell pkg-config --cflags lua5.4 libpq 2>/dev/null)
 
 lint-c: CFLAGS += $(TERADATA_CFLAGS)
 
-TEST_PROGRAMS += $(BUILD)/libteradata_double.so $(BUILD)/teradata_client.so
+TERADATA_LUA := $(patsubst tests/%,$(BUILD)/%,$(wildcard tests/doubles/teradata/*.lua tests/doubles/teradata/*/*.lua))
+
+TEST_PROGRAMS += $(BUILD)/libteradata_double.so $(BUILD)/teradata_client.so $(TERADATA_LUA)
+
+# Each connection loads all of the double into a Lua state of its own, so it is compiled once, here.
+$(TERADATA_LUA): $(BUILD)/%: tests/%
+	@mkdir -p $(@D)
+	@luac5.4 -o $@ $(abspath $<)
 
 # The interpreter that runs the specs loads both, and is not instrumented, so neither is sanitized.
 $(BUILD)/libteradata_double.so: $(TERADATA_C)/handle.c $(TERADATA_C)/entry_points.c $(TERADATA_C)/handle.h \
