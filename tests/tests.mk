@@ -35,7 +35,13 @@ $(BUILD)/libscripted_odbc.so: tests/doubles/scripted_odbc.c
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) -shared -fPIC $< -o $@
 
-test-programs: $(BUILD)/libscripted_odbc.so $(BUILD)/tdetl $(filter $(UNIT_TESTS),$(CHOSEN_TESTS)) $(TEST_PROGRAMS)
+$(BUILD)/libfaulty_libc.so: tests/doubles/faulty_libc.c
+	@mkdir -p $(@D)
+	$(CC) $(filter-out -fsanitize%,$(CFLAGS)) -shared -fPIC $< -ldl -o $@
+
+TEST_PROGRAMS += $(BUILD)/libscripted_odbc.so $(BUILD)/libfaulty_libc.so
+
+test-programs: $(BUILD)/tdetl $(filter $(UNIT_TESTS),$(CHOSEN_TESTS)) $(TEST_PROGRAMS)
 	@:
 
 test:

@@ -1,5 +1,6 @@
 -- Kills incremental loads, at each step of a commit and at random, and runs them again.
 local databases = require "support.databases"
+local faulty_libc = require "support.faulty_libc"
 local process = require "support.process"
 local targets = require "support.targets"
 local uv = require "luv"
@@ -9,29 +10,22 @@ local SEED = tonumber(os.getenv "TDETL_CRASH_SEED" or 1)
 local THOROUGH = RANDOM_KILLS >= 100
 local LOCKED, KILLED = 75, 137
 
-local function kill(child)
-  child:signal "sigkill"
-  local result = child:wait()
+local function was_killed(result)
   assert(result.code == 0 or result.code == KILLED or result.code == LOCKED, result.stderr)
   return result.code == KILLED
 end
 
+local function kill(child)
+  child:signal "sigkill"
+  return was_killed(child:wait())
+end
+
 -- Each of these runs recipe.lua, kills it after its nth step, and tells whether it had so many.
 
--- strace stops the process after each of these system calls.
 local function after_calls(calls)
   return function(target, nth, args)
-    local words = { "-Dfqq", "-e", "trace=" .. calls, "-e", "inject=" .. calls .. ":signal=STOP", process.tdetl, "-q" }
-    table.move({ "recipe.lua", table.unpack(args) }, 1, #args + 1, #words + 1, words)
-    local child = target.folder:start(words, { program = "strace", env = { ASAN_OPTIONS = "detect_leaks=0" } })
-    local seen = 0
-    for step = 1, nth do
-      seen = process.wait_until(function()
-        return select(2, child:stderr():find("%-%-%- SIGSTOP.-stopped by SIGSTOP", seen + 1)) or child.code
-      end)
-      if step < nth then child:signal "sigcont" end
-    end
-    return kill(child)
+    local env = faulty_libc.killed_after(calls, nth)
+    return was_killed(target.folder:run({ "recipe.lua", table.unpack(args) }, { env = env }))
   end
 end
 
@@ -61,10 +55,10 @@ end
 
 local SINKS = {
   { "treasure_data", after_requests },
-  { "postgres", after_calls "sendto" },
-  { "sqlite", after_calls "fsync,fdatasync,?unlink,unlinkat" },
+  { "postgres", after_calls "send" },
+  { "sqlite", after_calls "fsync,fdatasync,unlink" },
   { "teradata", after_statements },
-  { "files", after_calls "fsync,?rename,?renameat,renameat2,?unlink,unlinkat" },
+  { "files", after_calls "fsync,rename,unlink" },
 }
 
 local GROW = "INSERT INTO events SELECT next, next / %d FROM (SELECT max(id) + 1 AS next FROM events);"
@@ -127,14 +121,14 @@ for _, sink in ipairs(SINKS) do
     end
 
     if THOROUGH or kind == "files" or kind == "treasure_data" then
-      it("is made good after each step of a refresh with a long checkpoint", function()
+      it("is made good after each step of a refresh with a long checkpoint #slow", function()
         source:sql "INSERT INTO events SELECT value, 0 FROM generate_series(2, 200)"
         recover "the first run"
         kill_at_each_step(add_a_tie, { "--full-refresh", "events" })
       end)
     end
 
-    it(("is made good after %d random kills while the source grows"):format(RANDOM_KILLS), function()
+    it(("is made good after %d random kills while the source grows #slow"):format(RANDOM_KILLS), function()
       local feed = 'while [ ! -e stop ]; do echo "$0"; sleep 0.02; done | sqlite3 -cmd ".timeout 9000" "$1"'
       local usual_seconds = recover("the first run").seconds
       local grower = target.folder:start({ "-c", feed, GROW:format(7), source.path }, { program = "sh" })

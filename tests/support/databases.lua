@@ -35,13 +35,16 @@ local function on_server(kind, port_variable, driver, client_for)
   }
 end
 
+-- Debian's psql on the PATH is a Perl script, which takes longer to start than most queries take.
+local PSQL = process.output { "sh", "-c", "ls -v /usr/lib/postgresql/*/bin/psql | tail -n 1" }:match "%S+" or "psql"
+
 -- Also has `url` and `native_connection`, for libpq.
 function databases.postgres()
   local function url(port, name, credentials)
     return ("postgresql://%s@127.0.0.1:%s/%s"):format(credentials, port, name)
   end
   local database = on_server("postgres", "TDETL_TEST_PG_PORT", "PostgreSQL Unicode", function(port, name)
-    return { "psql", "-XqAt", "-F\t", "-Pnull=NULL", "-vON_ERROR_STOP=1", url(port, name, databases.user) }
+    return { PSQL, "-XqAt", "-F\t", "-Pnull=NULL", "-vON_ERROR_STOP=1", url(port, name, databases.user) }
   end)
   database.url = url(database.port, database.name, databases.user .. ":" .. databases.password)
   database.native_connection = ("tdetl.postgres %q"):format(database.url)

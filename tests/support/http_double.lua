@@ -3,6 +3,7 @@ local cjson = require "cjson"
 local process = require "support.process"
 local tablex = require "pl.tablex"
 local utils = require "pl.utils"
+local uv = require "luv"
 
 local http_double = {}
 local Double = {}
@@ -57,11 +58,35 @@ function Double:request(method, path, options)
   return tonumber(status or 0), body, head
 end
 
+-- A control call takes a millisecond this way, and ten or more through curl.
+local function post(port, path, body)
+  local socket, pieces, ended = uv.new_tcp(), {}, false
+  local form = "POST %s HTTP/1.1\r\nHost: 127.0.0.1\r\nConnection: close\r\nContent-Length: %d\r\n\r\n%s"
+  socket:connect("127.0.0.1", port, function(problem)
+    ended = problem ~= nil
+    socket:write(form:format(path, #body, body))
+    socket:read_start(function(_, data)
+      pieces[#pieces + 1], ended = data, not data
+    end)
+  end)
+  process.wait_until(function()
+    return ended
+  end)
+  socket:close()
+  uv.run "nowait"
+  local status, reply = table.concat(pieces):match "^HTTP/1.1 (%d+).-\r\n\r\n(.*)$"
+  return tonumber(status), reply
+end
+
 function Double:control(route, parameters, null)
   assert(not self.live, "the real service has no control routes")
-  local status, body = self:request("POST", "/_control/" .. route .. "?format=lua", {
-    body = cjson.encode(parameters or {}),
-  })
+  local path, json = "/_control/" .. route .. "?format=lua", cjson.encode(parameters or {})
+  local status, body
+  if self.certificate then
+    status, body = self:request("POST", path, { body = json })
+  else
+    status, body = post(self.port, path, json)
+  end
   if status ~= 200 then error(("/_control/%s: %s"):format(route, body or self.child:stderr()), 2) end
   return assert(load("return " .. body, route, "t", { null = null }))()
 end

@@ -1,0 +1,76 @@
+// Preloaded into tdetl, to bring about two faults at an exact point. tests/support/faulty_libc.lua sets it
+// up.
+#include <dlfcn.h>
+#include <errno.h>
+#include <limits.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#define REAL(name) ((__typeof__(name) *)dlsym(RTLD_NEXT, #name))
+
+static long number_in(const char *variable) {
+    const char *text = getenv(variable);
+    return text ? strtol(text, NULL, 10) : 0;
+}
+
+// Kills the process once FAULT_KILL_AFTER of the calls listed in FAULT_KILL_CALLS have returned, in any
+// thread.
+static ssize_t step(const char *call, ssize_t result) {
+    static atomic_long steps;
+    const char *calls = getenv("FAULT_KILL_CALLS");
+    if (calls && strstr(calls, call) && ++steps == number_in("FAULT_KILL_AFTER")) kill(getpid(), SIGKILL);
+    return result;
+}
+
+// The files below FAULT_FULL_FOLDER take FAULT_ROOM bytes between them, and no more.
+static bool is_full(int fd, size_t size) {
+    static atomic_long written;
+    const char *folder = getenv("FAULT_FULL_FOLDER");
+    if (!folder) return false;
+    char link[32], path[PATH_MAX] = "";
+    (void)snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
+    if (readlink(link, path, sizeof path - 1) < 0 || strncmp(path, folder, strlen(folder)) != 0) return false;
+    if ((written += (long)size) <= number_in("FAULT_ROOM")) return false;
+    errno = ENOSPC;
+    return true;
+}
+
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): the C library's names are reserved ones
+ssize_t write(int fd, const void *data, size_t size) {
+    return is_full(fd, size) ? -1 : REAL(write)(fd, data, size);
+}
+
+ssize_t pwrite64(int fd, const void *data, size_t size, off64_t offset) {
+    return is_full(fd, size) ? -1 : REAL(pwrite64)(fd, data, size, offset);
+}
+
+ssize_t send(int fd, const void *data, size_t size, int flags) {
+    return step("send", REAL(send)(fd, data, size, flags));
+}
+
+int fsync(int fd) {
+    return (int)step("fsync", REAL(fsync)(fd));
+}
+
+int fdatasync(int fd) {
+    return (int)step("fdatasync", REAL(fdatasync)(fd));
+}
+
+int rename(const char *from, const char *to) {
+    return (int)step("rename", REAL(rename)(from, to));
+}
+
+int unlink(const char *path) {
+    return (int)step("unlink", REAL(unlink)(path));
+}
+
+int unlinkat(int folder, const char *path, int flags) {
+    return (int)step("unlink", REAL(unlinkat)(folder, path, flags));
+}
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)
