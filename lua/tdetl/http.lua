@@ -89,6 +89,13 @@ function http.excerpt(body)
   return display.excerpt(secret.mask(body), 300)
 end
 
+---The same in one line, and without the tags of a proxy's error page.
+---@param body string
+---@return string
+function http.plain_excerpt(body)
+  return http.excerpt(body:gsub("%b<>", " "):gsub("%s+", " "):match "^ ?(.-) ?$")
+end
+
 local function header_lines(headers)
   headers = lists.merge({ ["User-Agent"] = "tdetl/" .. native.version }, headers)
   return lists.map(lists.sorted_keys(headers), function(name)

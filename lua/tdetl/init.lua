@@ -26,11 +26,11 @@ local this_run = setmetatable({}, {
 
 ---@class tdetl
 local tdetl = {
-  odbc = require("tdetl.db.odbc").new,
-  teradata = require("tdetl.db.teradata").new,
-  postgres = require("tdetl.db.postgres").new,
-  sqlite = require("tdetl.db.sqlite").new,
-  treasure_data = require("tdetl.treasure_data").new,
+  odbc = require("tdetl.connection.odbc").new,
+  teradata = require("tdetl.connection.teradata").new,
+  postgres = require("tdetl.connection.postgres").new,
+  sqlite = require("tdetl.connection.sqlite").new,
+  treasure_data = require("tdetl.connection.treasure_data").new,
   salesforce = require("tdetl.salesforce").new,
   connection = require("tdetl.connections").get,
   file = require("tdetl.file").new,

@@ -84,6 +84,14 @@ function options.check_value(value, rule, label)
   return matched == "integer" and math.tointeger(value) or value
 end
 
+---The names that a method was given, one by one or as a list.
+---@param method string
+---@return string[]
+function options.names_given(method, first, ...)
+  local given = type(first) == "table" and first or { first, ... }
+  return options.check_value(given, { "names" }, "the argument of " .. method)
+end
+
 ---Returns a function that checks a table of options and gives a copy with the defaults filled in.
 ---@param label string
 ---@param rules table<string, tdetl.OptionRule>

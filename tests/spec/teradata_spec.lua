@@ -286,7 +286,7 @@ end)
 describe("a Teradata column", function()
   -- Descriptions that the double never gives.
   local function described(raw)
-    local code = [[local session = { keywords = require("tdetl.db.keywords").parse "CharacterSet=UTF16" }
+    local code = [[local session = { keywords = require("tdetl.connection.keywords").parse "CharacterSet=UTF16" }
       local column = require("tdetl.dialect.teradata"):column({ name = "c", %s }, session)
       io.write(column.kind, " ", tostring(column.scale))]]
     local result = workspace.new():run { "-e", code:format(raw) }

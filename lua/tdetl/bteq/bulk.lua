@@ -5,7 +5,6 @@ local lists = require "tdetl.lists"
 local bulk = {}
 
 local VARCHAR, WIDE_VARCHAR = 12, -9
-local REQUEST_BYTES = 900000 -- Teradata takes 1 MB of SQL and data
 
 ---The parts of INSERT INTO target VALUES (row), where the row reads no table.
 ---@param statement tdetl.BteqStatement
@@ -53,13 +52,14 @@ end
 ---How many records of a block are sure to go in one request, which on Teradata is what makes them all or nothing.
 ---@param plan tdetl.native.ReadPlan
 ---@param longest integer[] the most bytes in each field
+---@param dialect tdetl.Dialect
 ---@return integer
-function bulk.records_per_request(plan, longest)
+function bulk.records_per_request(plan, longest, dialect)
   local record_bytes = 0
   for _, column in ipairs(plan.columns) do
     record_bytes = record_bytes + 2 * (longest[column.slot] + 1) -- as UTF-16
   end
-  return math.max(1, math.min(plan.most_rows or 1, (REQUEST_BYTES - 2 * #plan.sql) // record_bytes))
+  return math.max(1, math.min(plan.most_rows or 1, (dialect.request_bytes - 2 * #plan.sql) // record_bytes))
 end
 
 return bulk

@@ -12,7 +12,6 @@ local review = require "tdetl.bteq.review"
 local secret = require "tdetl.secret"
 local sender = require "tdetl.bteq.sender"
 local shell = require "tdetl.shell"
-local teradata = require "tdetl.db.teradata"
 local variables = require "tdetl.bteq.variables"
 
 ---@type table<string, fun(run: tdetl.BteqRun, arguments: table, instruction: tdetl.BteqInstruction)>
@@ -106,7 +105,7 @@ function commands.LOGON(run, arguments)
   run:log_off()
   local settings = run.settings
   secret.protect(arguments.password)
-  local database = teradata.new {
+  local database = run.connection_to {
     host = arguments.host,
     port = arguments.port,
     user = arguments.user ~= "" and arguments.user or nil,

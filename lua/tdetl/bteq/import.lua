@@ -155,7 +155,8 @@ local function group_size(feed)
     if not statement.only_changes then return 1 end
   end
   if link.is_teradata then
-    most = feed.plan and bulk.records_per_request(feed.plan, assert(feed.import.summary).longest) or 1
+    most = feed.plan and bulk.records_per_request(feed.plan, assert(feed.import.summary).longest, link.session.dialect)
+      or 1
   end
   -- Where a refusal undoes everything, there is no second try to find the record, and PACK has BTEQ's meaning.
   return link:survives_refusal() and most or math.min(most, feed.pack)

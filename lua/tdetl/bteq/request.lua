@@ -41,11 +41,6 @@ local CONTROLS = {
 }
 local LONG_VARCHAR = 64000
 
-local function unquoted(token)
-  local mark = token.text:sub(1, 1)
-  return token.type == "word" and token.text or (token.text:sub(2, -2):gsub(mark .. mark, mark))
-end
-
 ---The most characters of a field, from the words of its type.
 local function length_of(name, words)
   local spelt = table.concat(words, " "):gsub("^CHARA?C?T?E?R? VARYING", "VARCHAR")
@@ -73,9 +68,9 @@ local function read_using(tokens)
       at = at + 1
     end
     if not enclosed then at = at + 1 end
-    if places[unquoted(name):upper()] then errors.usage("USING names the field %s twice", name.text) end
+    if places[lexer.unquoted(name):upper()] then errors.usage("USING names the field %s twice", name.text) end
     lengths[#lengths + 1] = length_of(name.text, words)
-    places[unquoted(name):upper()] = #lengths
+    places[lexer.unquoted(name):upper()] = #lengths
   until not tokens[at] or tokens[at].text ~= ","
   return places, lengths, enclosed and at + 1 or at
 end
@@ -91,7 +86,7 @@ local function with_markers(sql, tokens)
     local is_cast = sql:sub(token.from - 1, token.from - 1) == ":" -- PostgreSQL's ::
     if token.text == "?" then errors.usage("write each field of USING as :name, not as ?") end
     if token.text == ":" and not is_cast and name and (name.type == "word" or name.type == "name") then
-      fields[#fields + 1] = places[unquoted(name):upper()] or errors.usage("USING has no field %s", name.text)
+      fields[#fields + 1] = places[lexer.unquoted(name):upper()] or errors.usage("USING has no field %s", name.text)
       parts[#parts + 1], copied = sql:sub(copied + 1, token.from - 1) .. "?", name.to
     end
   end
@@ -105,7 +100,9 @@ local function read_titles(tokens, verb_at)
     local token, following = tokens[at], tokens[at + 1]
     if token.depth == 0 and token.upper == "FROM" then break end
     if token.depth == 0 and token.text == "," then items = items + 1 end
-    if token.upper == "TITLE" and following and following.type == "string" then titles[items] = unquoted(following) end
+    if token.upper == "TITLE" and following and following.type == "string" then
+      titles[items] = lexer.unquoted(following)
+    end
   end
   return titles, items
 end

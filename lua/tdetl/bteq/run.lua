@@ -23,6 +23,7 @@ local transcript = require "tdetl.bteq.transcript"
 ---@field source? tdetl.BteqSource the script
 ---@field run_file? tdetl.BteqSource the file that .RUN has put before the rest of it
 ---@field sought? { label: string, place: string } while .GOTO skips
+---@field connection_to? fun(options: tdetl.TeradataOptions): tdetl.Database for .LOGON, unless that is passed over
 ---@field link? tdetl.BteqLink
 ---@field logon_failed? boolean
 ---@field export? { file: file*, path: string, limit: integer?, titles: boolean, width_before: integer }

@@ -12,10 +12,11 @@ local interpreter = require "tdetl.bteq.interpreter"
 local lists = require "tdetl.lists"
 local log = require "tdetl.log"
 local native = require "tdetl.native"
-local odbc = require "tdetl.db.odbc"
+local odbc = require "tdetl.connection.odbc"
 local review = require "tdetl.bteq.review"
 local script = require "tdetl.bteq.script"
-local teradata = require "tdetl.dialect.teradata"
+local teradata = require "tdetl.connection.teradata"
+local teradata_dialect = require "tdetl.dialect.teradata"
 local this_run = require "tdetl.run"
 local transcript = require "tdetl.bteq.transcript"
 local uv = require "luv"
@@ -56,7 +57,7 @@ end
 ---@param preview? boolean also lists the requests
 ---@return integer exit_code
 function bteq.check(paths, preview)
-  local counts, reading = { error = 0, warning = 0 }, { syntax = teradata.syntax, passes_logon = true }
+  local counts, reading = { error = 0, warning = 0 }, { syntax = teradata_dialect.syntax, passes_logon = true }
   for _, path in ipairs(#paths > 0 and paths or { "-" }) do
     local text = path == "-" and read_standard_input() or script.read_file(path)
     local label = path == "-" and "stdin" or path
@@ -88,9 +89,10 @@ local function run_script(arguments, console)
   grammar.check_charset(encoding)
   console.utf16 = encoding == "UTF16"
   local session = open_given(arguments)
-  local syntax = (session and session.dialect or teradata).syntax
+  local syntax = (session and session.dialect or teradata_dialect).syntax
   local reading = { syntax = syntax, passes_logon = session ~= nil, utf16 = console.utf16 }
   local run = Run.new(reading, console)
+  run.connection_to = teradata.new
   run.settings.charset, run.link = charset, session and Link.new(session)
   local code = interpreter.run(run, {
     function()

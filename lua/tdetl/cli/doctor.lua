@@ -1,8 +1,8 @@
 -- tdetl doctor: what this machine can connect to, and how to mend what it cannot.
-local Database = require "tdetl.db.database"
+local Database = require "tdetl.connection.database"
 local Salesforce = require "tdetl.salesforce"
 local Session = require "tdetl.db.session"
-local TreasureData = require "tdetl.treasure_data"
+local TreasureData = require "tdetl.connection.treasure_data"
 local account = require "tdetl.treasure_data.account"
 local connections = require "tdetl.connections"
 local display = require "tdetl.display"

@@ -51,7 +51,7 @@ local function show_help(path)
   table.insert(gate.listeners, function()
     error(stop)
   end)
-  require("tdetl.cli.effects").install()
+  require("tdetl.effects").install()
   local ok, err = pcall(chunk --[[@as function]])
   if not ok and not listing and not errors.from(err).interrupted then error(err, 0) end
   log.result("Usage: tdetl %s [name=value ...] [--env <name>]\n%s", path, description_of(path))

@@ -1,6 +1,6 @@
 -- Runs or previews a recipe, and reports how it went.
 local display = require "tdetl.display"
-local effects = require "tdetl.cli.effects"
+local effects = require "tdetl.effects"
 local errors = require "tdetl.errors"
 local gate = require "tdetl.gate"
 local json = require "tdetl.json"

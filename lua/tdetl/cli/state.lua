@@ -1,7 +1,7 @@
 -- tdetl state. Checkpoints live at the targets, so the recipe is run as a silent preview to learn where those are.
 local Checkpoint = require "tdetl.incremental.checkpoint"
 local display = require "tdetl.display"
-local effects = require "tdetl.cli.effects"
+local effects = require "tdetl.effects"
 local errors = require "tdetl.errors"
 local gate = require "tdetl.gate"
 local history = require "tdetl.state.history"

@@ -1,5 +1,5 @@
 -- The types of `in`: the keys that each has for its connection, and the call that makes it.
-local Keywords = require "tdetl.db.keywords"
+local Keywords = require "tdetl.connection.keywords"
 local Program = require "tdetl.config.program"
 local dialects = require "tdetl.dialect"
 local errors = require "tdetl.errors"
@@ -144,7 +144,7 @@ local odbc = {
     user = {},
     password = secrets.RULE,
     options = FREE_OPTIONS,
-    dialect = { choices = dialects.names },
+    dialect = { choices = dialects.names() },
   }),
   syntax = dialects.named("generic").syntax,
 }

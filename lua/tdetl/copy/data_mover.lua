@@ -5,7 +5,7 @@ local lists = require "tdetl.lists"
 local log = require "tdetl.log"
 local lxp = require "lxp"
 local names = require "tdetl.names"
-local teradata = require "tdetl.db.teradata"
+local teradata = require "tdetl.connection.teradata"
 
 local data_mover = {}
 

@@ -1,19 +1,29 @@
--- The dialects that an ODBC connection can turn out to need.
+-- The dialects that an ODBC connection can turn out to need: every module directly in this folder.
+local errors = require "tdetl.errors"
 local generic = require "tdetl.dialect.generic"
 local lists = require "tdetl.lists"
+local names = require "tdetl.names"
 
 local dialects = {}
 
-dialects.names = { "teradata", "postgresql", "mariadb", "sqlite", "generic" }
+---@return string[]
+function dialects.names()
+  return lists.map(lists.sorted_keys(package.preload), function(module)
+    return module:match("^tdetl%.dialect%.([%w_]+)$")
+  end)
+end
 
 ---@param name string
 ---@return tdetl.Dialect
 function dialects.named(name)
+  if not lists.set(dialects.names())[name] then
+    errors.usage('there is no dialect "%s"%s', name, names.suggest(name, dialects.names()))
+  end
   return (require("tdetl.dialect." .. name))
 end
 
 local function first(test)
-  return lists.find(lists.map(dialects.names, dialects.named), test) or generic
+  return lists.find(lists.map(dialects.names(), dialects.named), test) or generic
 end
 
 ---@param product string the DBMS name that the driver reports

@@ -3,7 +3,7 @@ local gate = require "tdetl.gate"
 local github = require "tdetl.report.github"
 local lists = require "tdetl.lists"
 local loop = require "tdetl.loop"
-local notify = require "tdetl.report.notify"
+local notify = require "tdetl.notify"
 local run = require "tdetl.run"
 
 local report = {}

@@ -40,13 +40,13 @@ end
 local function error_from(reply, label)
   local body = json.try_decode(reply.body)
   local first = type(body) == "table" and type(body[1]) == "table" and body[1] or {}
-  local cause = first.errorCode and ("%s: %s"):format(first.errorCode, first.message) or reply.body:gsub("%b<>", " ")
+  local cause = first.errorCode and ("%s: %s"):format(first.errorCode, first.message):gsub("%s+", " ")
   local err = errors.new(
     RECIPE_MISTAKES[first.errorCode] and errors.USAGE or errors.FAILED,
     "Salesforce answered %s with HTTP %d: %s%s",
     label,
     reply.status,
-    http.excerpt(cause:gsub("%s+", " "):match "^ ?(.-) ?$"),
+    cause and http.excerpt(cause) or http.plain_excerpt(reply.body),
     HINTS[first.errorCode] or ""
   )
   err.state = first.errorCode

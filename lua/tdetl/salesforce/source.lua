@@ -45,16 +45,11 @@ local function changed(self, changes)
   return Source.new(self.api, self.soql:changed(changes), self.settings)
 end
 
-local function name_list(label, first, ...)
-  local given = type(first) == "table" and first or { first, ... }
-  return options.check_value(given, { "names" }, "the argument of " .. label)
-end
-
 ---Reads only these fields, in this order.
 ---@param ... string|string[]
 ---@return tdetl.SalesforceSource
 function Source:select(...)
-  local items = lists.map(name_list("select", ...), function(name)
+  local items = lists.map(options.names_given("select", ...), function(name)
     if not name:find "^[%w_.]+$" then errors.usage('select takes names of fields, not "%s"; use sf:query', name) end
     return Soql.item(name)
   end)
@@ -72,7 +67,7 @@ end
 ---@param ... string|string[] names of fields, each with ASC or DESC after it if need be
 ---@return tdetl.SalesforceSource
 function Source:order_by(...)
-  local ordering = name_list("order_by", ...)
+  local ordering = options.names_given("order_by", ...)
   for _, written in ipairs(ordering) do
     if not lists.set({ "", "ASC", "DESC" })[written:upper():match "^[%w_.]+%s*(.*)$"] then
       errors.usage('order_by takes a field with ASC or DESC after it, not "%s"', written)

@@ -115,4 +115,12 @@ function lexer.tokens(sql, syntax)
   return tokens
 end
 
+---A word as it stands, and a string or name without its quotes. Backslashes are left as they are.
+---@param token tdetl.Token
+---@return string
+function lexer.unquoted(token)
+  local mark = token.text:match("^['\"`]")
+  return mark and token.text:sub(2, -2):gsub(mark .. mark, mark) or token.text:match("^%[(.*)%]$") or token.text
+end
+
 return lexer

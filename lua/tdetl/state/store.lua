@@ -5,9 +5,9 @@ local lists = require "tdetl.lists"
 local locks = require "tdetl.state.locks"
 local loop = require "tdetl.loop"
 local native = require "tdetl.native"
-local postgres = require "tdetl.db.postgres"
+local postgres = require "tdetl.connection.postgres"
 local schema = require "tdetl.state.schema"
-local sqlite = require "tdetl.db.sqlite"
+local sqlite = require "tdetl.connection.sqlite"
 local uv = require "luv"
 
 local store = {}

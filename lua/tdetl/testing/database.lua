@@ -1,5 +1,5 @@
 -- Stands in for a database in a test: fixture rows in an SQLite in memory, so that select and where still apply.
-local Database = require "tdetl.db.database"
+local Database = require "tdetl.connection.database"
 local Session = require "tdetl.db.session"
 local columns = require "tdetl.columns"
 local errors = require "tdetl.errors"
@@ -9,7 +9,7 @@ local name = require "tdetl.sql.name"
 local native = require "tdetl.native"
 local options = require "tdetl.options"
 local run = require "tdetl.run"
-local sqlite = require "tdetl.db.sqlite"
+local sqlite = require "tdetl.connection.sqlite"
 local types = require "tdetl.types"
 local values = require "tdetl.value"
 

@@ -1,8 +1,8 @@
 -- Runs a recipe inside a spec, cut off from every server, and tells what it did.
-local Database = require "tdetl.db.database"
+local Database = require "tdetl.connection.database"
 local Session = require "tdetl.db.session"
 local connections = require "tdetl.connections"
-local effects = require "tdetl.cli.effects"
+local effects = require "tdetl.effects"
 local errors = require "tdetl.errors"
 local fixture_database = require "tdetl.testing.database"
 local gate = require "tdetl.gate"

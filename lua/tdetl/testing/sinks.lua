@@ -1,6 +1,6 @@
 -- Stands in for the target of a transfer in a test, and keeps what it is given.
 local CallbackSink = require "tdetl.sink.callbacks"
-local TreasureData = require "tdetl.treasure_data"
+local TreasureData = require "tdetl.connection.treasure_data"
 local lists = require "tdetl.lists"
 local schema = require "tdetl.treasure_data.schema"
 

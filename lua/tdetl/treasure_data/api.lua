@@ -1,6 +1,5 @@
 -- Calls to Treasure Data's REST API.
 local account = require "tdetl.treasure_data.account"
-local display = require "tdetl.display"
 local errors = require "tdetl.errors"
 local http = require "tdetl.http"
 local json = require "tdetl.json"
@@ -38,7 +37,7 @@ local function refuse(route, reply)
     "Treasure Data answered %s with HTTP %d: %s%s",
     route,
     reply.status,
-    display.excerpt(cause or reply.body:gsub("%b<>", " "):gsub("%s+", " "), 300),
+    cause and http.excerpt(cause) or http.plain_excerpt(reply.body),
     HINTS[reply.status] or ""
   )
 end

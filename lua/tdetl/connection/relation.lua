@@ -59,19 +59,11 @@ local function changed(self, changes)
   return setmetatable(lists.merge(self, changes, { declared_at = errors.where() }), Table)
 end
 
-local function name_list(label, first, ...)
-  return options.check_value(
-    type(first) == "table" and first or { first, ... },
-    { "names" },
-    "the argument of " .. label
-  )
-end
-
 ---Reads only these columns, in this order.
 ---@param ... string|string[]
 ---@return tdetl.Table
 function Table:select(...)
-  return changed(self, { chosen = name_list("select", ...) })
+  return changed(self, { chosen = options.names_given("select", ...) })
 end
 
 ---Reads only the rows that match. Several calls must all match.
@@ -87,7 +79,7 @@ end
 ---@param ... string|string[] column names, each with ASC or DESC after it if need be
 ---@return tdetl.Table
 function Table:order_by(...)
-  return changed(self, { ordering = name_list("order_by", ...) })
+  return changed(self, { ordering = options.names_given("order_by", ...) })
 end
 
 ---@param count integer

@@ -45,6 +45,7 @@ local types = require "tdetl.types"
 ---@field why_not_merge? fun(self, session: tdetl.Session, definition: tdetl.Definition, key: string[]): string?
 ---@field prefers_merge? boolean
 ---@field values_per_insert? integer for a driver that would send an array row by row
+---@field request_bytes? integer the most SQL and data in one request
 ---@field analyze? string a pattern for the statement that collects statistics
 local writing = {
   insert = "INSERT INTO",

@@ -6,10 +6,10 @@ local log = require "tdetl.log"
 local native = require "tdetl.native"
 local run = require "tdetl.run"
 local secret = require "tdetl.secret"
-local teradata_types = require "tdetl.dialect.teradata_types"
+local teradata_types = require "tdetl.dialect.teradata.types"
 
 ---@class tdetl.TeradataDialect: tdetl.Dialect
-local teradata = generic:extend(lists.merge(require "tdetl.dialect.teradata_writing", {
+local teradata = generic:extend(lists.merge(require "tdetl.dialect.teradata.writing", {
   name = "teradata",
   title = "Teradata",
   product = "^Teradata",

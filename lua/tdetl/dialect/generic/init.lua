@@ -21,6 +21,7 @@ local native = require "tdetl.native"
 ---@class tdetl.Dialect: tdetl.DialectWriting
 ---@field product? string a pattern for the DBMS name
 ---@field driver_names? string[] parts of the names of its ODBC drivers
+---@field file_query? string its third value names the file, which libsqlite3 then opens in place of ODBC
 ---@field setup? fun(self, session: tdetl.Session) runs after connecting, before the connection's own init
 ---@field enforce? fun(self, session: tdetl.Session) runs after init, for settings that exact values depend on
 ---@field project? fun(self, select: tdetl.Select, columns: tdetl.Column[]): tdetl.Sql applies the columns' casts
@@ -56,7 +57,7 @@ local generic = {
   odbc = { wide = true },
 }
 
-setmetatable(generic, { __index = require "tdetl.dialect.generic_writing" })
+setmetatable(generic, { __index = require "tdetl.dialect.generic.writing" })
 
 ---@param fields table
 ---@return tdetl.Dialect

@@ -4,9 +4,9 @@ local lexer = require "tdetl.sql.lexer"
 local lists = require "tdetl.lists"
 local log = require "tdetl.log"
 local names = require "tdetl.names"
-local standard = require "tdetl.dialect.generic_writing"
+local standard = require "tdetl.dialect.generic.writing"
 local statement = require "tdetl.sql.statement"
-local teradata_types = require "tdetl.dialect.teradata_types"
+local teradata_types = require "tdetl.dialect.teradata.types"
 
 local writing = {
   undoes_statement = true, -- in ANSI mode
@@ -22,6 +22,7 @@ local writing = {
   row_number = "CAST(NULL AS BIGINT)",
   count = "CAST(COUNT(*) AS BIGINT)", -- a plain count overflows at 2^31 in Teradata mode
   rows_per_insert = 16000,
+  request_bytes = 900000, -- of the 1 MB that a request holds
 }
 
 function writing.parse_type(_, native)
@@ -57,20 +58,17 @@ local function find_words(tokens, ...)
   end
 end
 
-local function unquoted(token)
-  return token.type == "name" and token.text:sub(2, -2):gsub('""', '"') or token.text
-end
-
 ---Adds what only the DDL tells on every release: SET or MULTISET, the map, identity and partitioning columns.
 local function read_ddl(definition, syntax)
   local tokens = lexer.tokens(definition.ddl, syntax)
   definition.is_set = tokens[2].upper == "SET"
   local map = find_words(tokens, "MAP", "=")
-  definition.map = map and unquoted(tokens[map + 2])
+  definition.map = map and lexer.unquoted(tokens[map + 2])
   definition.partitioning = {}
   local partitioned_from, column = find_words(tokens, "PARTITION", "BY") or math.huge, nil
   for index, token in ipairs(tokens) do
-    local named = (token.type == "word" or token.type == "name") and names.find(definition.columns, unquoted(token))
+    local named = (token.type == "word" or token.type == "name")
+      and names.find(definition.columns, lexer.unquoted(token))
     if token.depth == 1 and (tokens[index - 1].text == "(" or tokens[index - 1].text == ",") then column = named end
     if column and token.upper == "GENERATED" then
       column.automatic, column.overwritten = true, tokens[index + 1].upper == "ALWAYS"
@@ -164,7 +162,7 @@ local function adopt_ddl(self, ddl, info, map)
     ddl = splice(ddl, tokens, always + 1, always + 1, "BY DEFAULT")
   end
   local at = find_words(tokens, "MAP", "=")
-  local same_map = at and map and unquoted(tokens[at + 2]):lower() == map:lower()
+  local same_map = at and map and lexer.unquoted(tokens[at + 2]):lower() == map:lower()
   if at and not same_map then
     ddl = splice(ddl, tokens, at - 1, tokens[at + 3].upper == "COLOCATE" and at + 5 or at + 2, "")
   end
@@ -266,11 +264,11 @@ function writing.load_wire(self, column)
   return standard.load_wire(self, lists.merge(column, { length = column.lob and math.maxinteger or column.length }))
 end
 
--- A request holds 1 MB, its SQL included, and each row of an array 64 KB.
+-- The SQL counts towards a request, and each row of an array holds 64 KB.
 ---@param self tdetl.Dialect
 function writing.load_plan(self, table_sql, columns)
   local plan = standard.load_plan(self, table_sql, columns)
-  return lists.merge(plan, { most_bytes = 900000 - 2 * #plan.sql, most_row_bytes = 60000 })
+  return lists.merge(plan, { most_bytes = self.request_bytes - 2 * #plan.sql, most_row_bytes = 60000 })
 end
 
 ---@param session tdetl.Session

@@ -1,17 +1,17 @@
 -- tdetl.odbc: any database that has an ODBC driver.
-local Database = require "tdetl.db.database"
-local Keywords = require "tdetl.db.keywords"
+local Database = require "tdetl.connection.database"
+local Keywords = require "tdetl.connection.keywords"
 local dialects = require "tdetl.dialect"
 local errors = require "tdetl.errors"
 local generic = require "tdetl.dialect.generic"
 local lists = require "tdetl.lists"
 local loop = require "tdetl.loop"
-local logon = require "tdetl.db.logon"
+local logon = require "tdetl.connection.logon"
 local names = require "tdetl.names"
 local native = require "tdetl.native"
 local options = require "tdetl.options"
 local secret = require "tdetl.secret"
-local sqlite = require "tdetl.db.sqlite"
+local sqlite = require "tdetl.connection.sqlite"
 
 local odbc = {}
 
@@ -39,7 +39,7 @@ local check = options.define(
     user = { "string|secret" },
     password = { "string|secret" },
     options = { "table" },
-    dialect = { choices = dialects.names },
+    dialect = { "string" },
   })
 )
 
@@ -144,10 +144,9 @@ function odbc.new(given, more)
       session.dialect = generic:extend { title = product, quote_mark = quote_mark:match("%p") or '"' }
       session.dialect.refetch = dialects.for_product(product).refetch -- a matter of the driver, not of the SQL
     end
-    -- That driver rounds doubles and holds whole results, so it only gets to say which file it has opened.
-    if dialect.name == "sqlite" then
+    if dialect.file_query then
       session.dialect = generic
-      sqlite.connect(session, session:rows("PRAGMA database_list")[1][3] or ":memory:")
+      sqlite.connect(session, session:rows(dialect.file_query)[1][3] or ":memory:")
     end
   end
   return Database.new(keywords and label_of(keywords) or "ODBC", settings, { connect = logon.guarded(connect) })

@@ -6,11 +6,13 @@ local native = require "tdetl.native"
 local statement = require "tdetl.sql.statement"
 
 ---@class tdetl.SqliteDialect: tdetl.Dialect
-local sqlite = generic:extend(lists.merge(require "tdetl.dialect.sqlite_writing", {
+local sqlite = generic:extend(lists.merge(require "tdetl.dialect.sqlite.writing", {
   name = "sqlite",
   title = "SQLite",
   product = "^SQLite",
   driver_names = { "sqlite" },
+  -- Its ODBC driver rounds doubles and holds whole results, so that only gets to say which file it has opened.
+  file_query = "PRAGMA database_list",
   syntax = { backticks = true, brackets = true },
   limit_style = "limit",
   always_has_snapshot = true,

@@ -7,7 +7,7 @@ local loop = require "tdetl.loop"
 local name = require "tdetl.sql.name"
 local names = require "tdetl.names"
 local options = require "tdetl.options"
-local relation = require "tdetl.db.relation"
+local relation = require "tdetl.connection.relation"
 local sessions = require "tdetl.db.sessions"
 local statement = require "tdetl.sql.statement"
 

@@ -1,5 +1,5 @@
 -- tdetl.sqlite: a database file, through libsqlite3.
-local Database = require "tdetl.db.database"
+local Database = require "tdetl.connection.database"
 local dialect = require "tdetl.dialect.sqlite"
 local errors = require "tdetl.errors"
 local lists = require "tdetl.lists"

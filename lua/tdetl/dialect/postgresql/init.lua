@@ -8,7 +8,7 @@ local slices = require "tdetl.source.slices"
 local statement = require "tdetl.sql.statement"
 
 ---@class tdetl.PostgresqlDialect: tdetl.Dialect
-local postgresql = generic:extend(lists.merge(require "tdetl.dialect.postgresql_writing", {
+local postgresql = generic:extend(lists.merge(require "tdetl.dialect.postgresql.writing", {
   name = "postgresql",
   title = "PostgreSQL",
   product = "^PostgreSQL",

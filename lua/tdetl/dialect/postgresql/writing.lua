@@ -1,6 +1,6 @@
 -- Creating and loading PostgreSQL tables.
 local lists = require "tdetl.lists"
-local standard = require "tdetl.dialect.generic_writing"
+local standard = require "tdetl.dialect.generic.writing"
 
 local writing = {
   savepoints = true,

@@ -1,14 +1,14 @@
 -- tdetl.teradata: Teradata through its ODBC driver, with the option names of its JDBC one.
-local Database = require "tdetl.db.database"
-local Keywords = require "tdetl.db.keywords"
+local Database = require "tdetl.connection.database"
+local Keywords = require "tdetl.connection.keywords"
 local dialect = require "tdetl.dialect.teradata"
 local errors = require "tdetl.errors"
 local lists = require "tdetl.lists"
 local log = require "tdetl.log"
-local logon = require "tdetl.db.logon"
+local logon = require "tdetl.connection.logon"
 local names = require "tdetl.names"
 local native = require "tdetl.native"
-local odbc = require "tdetl.db.odbc"
+local odbc = require "tdetl.connection.odbc"
 local options = require "tdetl.options"
 
 local teradata = {}

@@ -2,7 +2,7 @@
 local errors = require "tdetl.errors"
 local lists = require "tdetl.lists"
 local native = require "tdetl.native"
-local standard = require "tdetl.dialect.generic_writing"
+local standard = require "tdetl.dialect.generic.writing"
 
 local writing = {
   savepoints = true,

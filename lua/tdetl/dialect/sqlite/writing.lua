@@ -1,7 +1,7 @@
 -- Creating and loading SQLite tables. A column's declared type decides how SQLite converts what it is given.
 local lists = require "tdetl.lists"
 local native = require "tdetl.native"
-local standard = require "tdetl.dialect.generic_writing"
+local standard = require "tdetl.dialect.generic.writing"
 local statement = require "tdetl.sql.statement"
 local types = require "tdetl.types"
 

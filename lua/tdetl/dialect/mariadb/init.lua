@@ -3,12 +3,12 @@ local errors = require "tdetl.errors"
 local generic = require "tdetl.dialect.generic"
 local lists = require "tdetl.lists"
 local native = require "tdetl.native"
-local paging = require "tdetl.dialect.mariadb_paging"
+local paging = require "tdetl.dialect.mariadb.paging"
 local statement = require "tdetl.sql.statement"
 local types = require "tdetl.types"
 
 ---@class tdetl.MariadbDialect: tdetl.Dialect
-local mariadb = generic:extend(lists.merge(require "tdetl.dialect.mariadb_writing", {
+local mariadb = generic:extend(lists.merge(require "tdetl.dialect.mariadb.writing", {
   name = "mariadb",
   title = "MariaDB",
   product = "^M[ay][rS]", -- MariaDB or MySQL

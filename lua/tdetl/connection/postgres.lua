@@ -1,6 +1,6 @@
 -- tdetl.postgres: PostgreSQL through libpq.
-local Database = require "tdetl.db.database"
-local dialect = require "tdetl.dialect.libpq"
+local Database = require "tdetl.connection.database"
+local dialect = require "tdetl.dialect.postgresql.libpq"
 local lists = require "tdetl.lists"
 local options = require "tdetl.options"
 local secret = require "tdetl.secret"
