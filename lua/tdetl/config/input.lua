@@ -104,7 +104,7 @@ local function cursor_value(text)
 end
 
 local function query_of(section, source, syntax)
-  local where, text, values = fields.where(section, "query"), section.query:match("^.*%S") or "", {}
+  local where, text, values = fields.where(section, "query"), section.query:gsub("^%s*\n", ""):match("^.*%S"), {}
   if section.incremental then text = sql.unordered(text, syntax) end
   if section.incremental and section.use_raw_query_with_incremental then
     if not section.last_record then
