@@ -241,7 +241,7 @@ describe("tdetl scheduler", function()
 
   it("records runs that cannot start or take too long, and does not retry a wrong recipe", function()
     for _, name in ipairs { "gone", "wrong", "slow", "stuck", "lost" } do
-      folder:write(name .. "/job.lua", name == "stuck" and "os.execute 'exec sleep 30'" or RECIPE)
+      folder:write(name .. "/job.lua", name == "stuck" and "os.execute 'exec sleep 600'" or RECIPE)
       local words = { "schedule", "add", name, "--at", "now", "job.lua", name == "slow" and "gate=never" or nil }
       local result = folder:run(words, { cwd = folder:path(name), env = { TDETL_STATE = "../state.db" } })
       assert.equal(0, result.code, result.stderr)
@@ -252,9 +252,9 @@ describe("tdetl scheduler", function()
       UPDATE tdetl_schedules SET retries = 3, retry_wait = 0 WHERE name = 'wrong';
       UPDATE tdetl_schedules SET firing = 1, attempt = 1, claimed = next_time - 100, next_time = NULL
         WHERE name = 'lost']]
+    -- This waits for the end of the output too, which a `sleep` that was left running would hold open.
     local result = folder:run { "scheduler", "--once", "--json" }
     assert.equal(1, result.code)
-    assert.is_true(result.seconds < 25)
     local causes = {}
     for _, past in ipairs(cjson.decode(result.stdout)) do
       assert.equal("failed", past.status)

@@ -43,6 +43,8 @@ function Child.start(schedule, flags)
   local process, pid_or_problem
   process, pid_or_problem = uv.spawn(PROGRAM, spawning, function(code, signal)
     self.code = signal ~= 0 and 128 + signal or code
+    -- A command that the recipe started would outlive it, and overlap the retry.
+    if self.stopped then uv.kill(-self.pid, "sigkill") end
     process:close()
   end)
   if process then
