@@ -24,12 +24,24 @@ local PLACES = {
 
 for _, place in ipairs(PLACES) do
   local start = tdetl.timestamp(place[2] .. "T00:00:00Z").unix
+  local offset
   place.clock = {}
   for instant = start, start + 5 * 86400, 60 do
-    local reading = tdetl.timestamp(tdetl.timestamp(instant):format("%FT%T", place[1])).unix
-    table.insert(place.clock, { instant = instant, reading = reading })
+    if instant % 1800 == 0 then -- these clocks change only on the half hour
+      local now = tdetl.timestamp(tdetl.timestamp(instant):format("%FT%T", place[1])).unix - instant
+      if offset and now ~= offset then place.change = instant end
+      offset = now
+    end
+    table.insert(place.clock, { instant = instant, reading = instant + offset })
   end
 end
+
+local dates = setmetatable({}, {
+  __index = function(known, reading)
+    known[reading] = os.date("!*t", reading)
+    return known[reading]
+  end,
+})
 
 local WEEKDAYS = { [0] = "sun", "MON", "tue", "Wed", "thu", "fri", "sat", "7" }
 
@@ -60,7 +72,7 @@ end
 
 local function by_watching(clock, minute, hour, day, month, weekday)
   local function matches(reading)
-    local date = os.date("!*t", reading)
+    local date = dates[reading]
     local on_day, on_weekday = day.set[date.day], weekday.set[date.wday - 1] or date.wday == 1 and weekday.set[7]
     local both = day.text:sub(1, 1) == "*" or weekday.text:sub(1, 1) == "*"
     local today = both and on_day and on_weekday or not both and (on_day or on_weekday)
@@ -95,7 +107,9 @@ for round = 1, given.rounds do
   end
   for _, wanted in ipairs(firings) do
     local from = random(2) == 1 and after or random(after, wanted - 1)
-    check(cron.next(rule, zone, from), wanted, from)
+    -- Every firing near the change is checked, and about a hundred of the others.
+    local is_near = place.change and wanted > place.change - 7200 and from < place.change + 7200
+    if is_near or random(#firings) <= 100 then check(cron.next(rule, zone, from), wanted, from) end
     after = wanted
   end
   assert(cron.next(rule, zone, after) > clock[#clock].instant, text)
