@@ -3,6 +3,7 @@ local dir = require "pl.dir"
 local path = require "pl.path"
 local process = require "support.process"
 local stringx = require "pl.stringx"
+local tablex = require "pl.tablex"
 local utils = require "pl.utils"
 local workspace = require "support.workspace"
 
@@ -10,36 +11,48 @@ local pages = path.isdir(process.root .. "/docs") and dir.getfiles(process.root 
 table.sort(pages)
 table.insert(pages, 1, process.root .. "/README.md")
 
--- Gives the page as one recipe with the same line numbers, and the blocks that are files, by name.
-local function split(text)
+local FILE_HEADS = { lua = "^%-%- (%S+%.lua)$", yaml = "^# (%S+%.yml)$" }
+
+-- Gives the blocks of one language with the page's line numbers, and the blocks that are files, by name.
+local function split(text, language, separator)
   local lines, files, inside, file = stringx.splitlines(text), {}, false, nil
   for number, line in ipairs(lines) do
     local is_fence = line:find "^%s*```"
     if is_fence then
-      inside = line:find "^%s*```lua%s*$"
-      file = inside and lines[number + 1]:match "^%-%- (%S+%.lua)$"
+      local opened = line:match "^%s*```(%a+)%s*$"
+      inside = opened == language
+      file = FILE_HEADS[opened] and lines[number + 1]:match(FILE_HEADS[opened])
     elseif file then
       files[file] = (files[file] or "") .. line .. "\n"
     end
-    lines[number] = is_fence and ";" or inside and not file and line or ""
+    lines[number] = is_fence and separator or inside and not file and line or ""
   end
-  return 'local tdetl = require "tdetl"' .. table.concat(lines, "\n"), files
+  return table.concat(lines, "\n"), files
+end
+
+local function run_commands(folder, text, fixture)
+  local env = tablex.union(fixture.env or {}, { PATH = path.dirname(process.tdetl) .. ":" .. os.getenv "PATH" })
+  return folder:run({ "-euo", "pipefail", "-c", (split(text, "sh", "")) }, { program = "bash", env = env })
 end
 
 describe("the manual", function()
   for _, page in ipairs(pages) do
     local name, text = path.basename(page):gsub("%.md$", ""), assert(utils.readfile(page))
-    if text:find "```lua" then
+    local fixture_path = ("%s/tests/support/docs/%s.lua"):format(process.root, name)
+    if text:find "```lua" or path.exists(fixture_path) then
       it("runs the examples of " .. name, function()
-        local folder, recipe, files = workspace.new(), split(text)
+        local folder, recipe, files = workspace.new(), split(text, "lua", ";")
         for file, code in pairs(files) do
-          assert(load(code, file))
+          if file:find "%.lua$" then assert(load(code, file)) end
           folder:write(file, code)
         end
-        local fixture_path = ("%s/tests/support/docs/%s.lua"):format(process.root, name)
         local fixture = path.exists(fixture_path) and dofile(fixture_path)(folder) or {}
-        local result = folder:run_recipe(recipe, fixture)
+        local result = folder:run_recipe('local tdetl = require "tdetl"' .. recipe, fixture)
         assert.equal(0, result.code, result.stderr)
+        if fixture.commands then
+          result = run_commands(folder, text, fixture)
+          assert.equal(0, result.code, result.stderr)
+        end
         if fixture.check then fixture.check(result, assert) end
       end)
     end
