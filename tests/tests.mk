@@ -21,6 +21,7 @@ LIVE :=
 
 -include tests/doubles/teradata/teradata.mk
 -include tests/fuzz/fuzz.mk
+-include tests/cluster/cluster.mk
 -include $(UNIT_TESTS:=.d)
 
 .PHONY: test test-programs test-asan test-tsan test-live bench format

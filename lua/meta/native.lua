@@ -47,6 +47,11 @@ function native.exit_now(code) end
 ---@return string digest of 32 bytes
 function native.sha256(bytes) end
 
+---@param one string
+---@param other string
+---@return boolean swapped
+function native.swap_paths(one, other) end
+
 ---@param gzipped string msgpack values
 ---@param most integer
 ---@return string lines

@@ -1,4 +1,5 @@
 -- tdetl.connection: the entries of the nearest connections.lua, in the chosen environment.
+local code = require "tdetl.code"
 local errors = require "tdetl.errors"
 local lists = require "tdetl.lists"
 local names = require "tdetl.names"
@@ -57,11 +58,12 @@ end
 ---@return tdetl.Environment
 function connections.load()
   if connections.loaded then return connections.loaded end
-  local path = connections.find()
+  local path = code.places[FILE] or connections.find()
   if not path then
     errors.usage("there is no %s in the recipe's folder or above it; write one that returns %s", FILE, SHAPE)
   end
-  local chunk, problem = loadfile(path, "t")
+  code.places[FILE] = path
+  local chunk, problem = code.load(path --[[@as string]])
   if not chunk then
     errors.usage(problem --[[@as string]])
   end

@@ -50,6 +50,16 @@ function effects.leave(code)
   error(exit)
 end
 
+---Lets a replay see the times that the recipe saw.
+local function remember_clock(name)
+  local real = os[name]
+  os[name] = function(...)
+    local is_ours = (debug.getinfo(2, "S") or { source = "" }).source:find("^@tdetl/")
+    if is_ours then return real(...) end
+    return gate.remember(real, ...)
+  end
+end
+
 function effects.install()
   local open, output = io.open, io.output
   local function discard()
@@ -73,6 +83,9 @@ function effects.install()
   guard(io, "output", "write", first_argument, function()
     return output(discard())
   end)
+  for _, name in ipairs(gate.journal and { "time", "date", "clock" } or {}) do
+    remember_clock(name)
+  end
   if log.results_reserved then output(io.stderr) end
   print, os.exit = effects.print, effects.leave
 end

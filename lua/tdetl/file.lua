@@ -1,6 +1,7 @@
 -- tdetl.file: a path, and the format that its name or options give.
 local FileReader = require "tdetl.source.file"
 local FileWriter = require "tdetl.sink.file"
+local FolderWriter = require "tdetl.sink.folder"
 local errors = require "tdetl.errors"
 local file_columns = require "tdetl.source.file_columns"
 local file_name = require "tdetl.sink.file_name"
@@ -29,6 +30,7 @@ local options = require "tdetl.options"
 
 ---@class tdetl.File: tdetl.Sink, tdetl.Source
 ---@field path string
+---@field part_name? string with {part} in it; the label is then the folder
 ---@field settings table the options, with TSV as CSV
 ---@field declared? tdetl.Column[]
 local File = { modes = { "replace" } }
@@ -113,9 +115,15 @@ function File.new(path, given)
   end
   check_spelling(settings)
   settings.zoned_format = (settings.timestamp_format or ""):find("%%[:E]?[zZsQ]") ~= nil
+  local folder, part_name = path:match("^(.*[^/.])/+([^/]*{part}[^/]*)$")
+  if path:find("{part}") and (not folder or folder:find("{part}") or file_name.has_placeholder(part_name)) then
+    errors.usage('{part} goes in the name of a file in a folder of its own, as in "orders/{run}/{part}.csv.gz"')
+  end
   return setmetatable({
     path = path,
-    label = path == "-" and "standard output" or path,
+    part_name = part_name,
+    can_be_spread = part_name ~= nil,
+    label = folder or path == "-" and "standard output" or path,
     settings = settings,
     ledger = path ~= "-" and "file" or nil,
     adds_files = file_name.has_placeholder(path),
@@ -151,7 +159,9 @@ function File:open_writer(job, plan)
       errors.usage('decimal_mark = "," is for CSV with another separator, such as separator = ";"')
     end
   end)
-  return FileWriter.new(self, plan.columns, job.to == self and job.checkpoint and job.checkpoint.ledger.draft or nil)
+  local draft = job.to == self and job.checkpoint and job.checkpoint.ledger.draft or nil
+  if self.part_name then return FolderWriter.new(self, job, plan.columns, draft) end
+  return FileWriter.new(self, plan.columns, draft)
 end
 
 return File

@@ -53,6 +53,8 @@ function flow.each(list, settings, body)
   options.check_value(body, { "function" }, "the last argument of tdetl.each")
   local chosen, position, where = check_each(settings), gate.next_position(), errors.where()
   local results, failures, taken = {}, {}, 0
+  -- Items that ran beside the one that a replay is after were unfinished, so their records break off.
+  if gate.goal and gate.goal.position:find(position .. "[", 1, true) == 1 then chosen.keep_going = true end
 
   local function work()
     while taken < #list and (chosen.keep_going or #failures == 0) do

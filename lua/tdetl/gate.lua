@@ -19,9 +19,17 @@ gate.failure = nil
 ---@type fun(step: tdetl.Step)[]
 gate.listeners = {}
 
+---@class tdetl.Journal what the steps gave, by position
+---@field record fun(self, position: string, kind: string, results: table)
+---@field recall fun(self, position: string, kind: string): table?
+
 ---When set, a run adds each step's results here, and a replay takes them from here.
----@type table<string, table>?
+---@type tdetl.Journal?
 gate.journal = nil
+
+---The step that a replay is to reach, and what happens there.
+---@type { position: string, reach: fun(step: tdetl.Step) }?
+gate.goal = nil
 
 ---Why the preview ended early, if it did.
 ---@type string?
@@ -32,6 +40,9 @@ gate.preview_end = nil
 ---@field label string
 ---@field writes? boolean
 ---@field preview? fun(): any stands in for a step that writes; without it, a preview ends here
+---@field replay? fun(): ... the recipe's own code inside the step, which a replay runs again for its variables' sake
+---@field job? tdetl.Job of a transfer
+---@field position? string
 ---@field quiet? boolean logs only under --verbose
 ---@field where? string
 ---@field status? "running"|"ok"|"failed"|"skipped"
@@ -91,11 +102,33 @@ function gate.next_position()
   return lane.name .. lane.steps
 end
 
-local function replay(position)
-  local results = gate.journal[position]
+---@param step tdetl.Step
+local function replay(step)
+  if gate.goal and gate.goal.position == step.position then gate.goal.reach(step) end
+  local results = gate.journal:recall(step.position --[[@as string]], step.kind)
+  if step.replay then
+    local own = table.pack(pcall(step.replay))
+    if not results or results[1] then results = own end
+  end
   if not results then errors.fail("the recipe takes a step that the recorded run did not") end
   if not results[1] then error(results[2]) end
   return table.unpack(results, 2, results.n)
+end
+
+---A replay never enters the other steps, so what happens inside them needs no record.
+local function is_journaled()
+  return gate.journal ~= nil and not loop.context().sealed
+end
+
+---Reads something that changes by itself, such as the clock. A replay gets what the run got.
+---@param read function
+---@return any
+function gate.remember(read, ...)
+  if not is_journaled() then return read(...) end
+  local position = gate.next_position()
+  local results = gate.mode == "replay" and gate.journal:recall(position, "reading") or { (read(...)) }
+  if gate.mode == "run" then gate.journal:record(position, "reading", results) end
+  return results[1]
 end
 
 local function notify(step)
@@ -128,7 +161,7 @@ end
 ---@return any ...
 function gate.step(step, body)
   local position, started = gate.next_position(), native.now()
-  step.where, step.status = errors.where() or loop.context().where, "running"
+  step.where, step.status, step.position = errors.where() or loop.context().where, "running", position
   notify(step)
   if gate.mode == "run" then
     local label = secret.mask(step.label):gsub("%s+", " ")
@@ -136,8 +169,9 @@ function gate.step(step, body)
   end
 
   local inside = { lane = { name = position .. ".", steps = 0 }, where = step.where }
+  inside.sealed = not step.replay or nil
   local results = table.pack(pcall(loop.within, inside, function()
-    if gate.mode == "replay" then return replay(position) end
+    if gate.mode == "replay" then return replay(step) end
     if gate.mode == "preview" then return preview(step, body) end
     return body()
   end))
@@ -150,7 +184,7 @@ function gate.step(step, body)
   elseif step.status == "running" then
     step.status = "ok"
   end
-  if gate.journal then gate.journal[position] = results end
+  if gate.mode == "run" and is_journaled() then gate.journal:record(position, step.kind, results) end
   notify(step)
   if step.error then error(step.error) end
   return table.unpack(results, 2, results.n)

@@ -155,7 +155,10 @@ local function read(rule, given)
   end
   local text = os.getenv(variable)
   if rule.type == "secret" and (text or os.getenv(variable .. "_FILE")) then return secret.new(variable) end
-  if text and text ~= "" then return typed(rule, text, variable) end
+  if text and text ~= "" then
+    params.invocation.given[name] = text -- for tasks on a cluster, which have other variables
+    return typed(rule, text, variable)
+  end
   if rule.required then
     local how = rule.type == "secret" and "" or ("pass %s=... or "):format(name)
     errors.usage("the parameter %s is required; %sset %s", name, how, variable)

@@ -1,4 +1,5 @@
 -- tdetl.http: an HTTP request as a step of a recipe.
+local Reply = require "tdetl.reply"
 local errors = require "tdetl.errors"
 local gate = require "tdetl.gate"
 local http = require "tdetl.http"
@@ -44,18 +45,6 @@ local check = options.define(
     read_only = { "boolean", default = false },
   })
 )
-
----@class tdetl.Reply: tdetl.HttpReply
-local Reply = {}
-Reply.__index = Reply
-
----The body, decoded.
----@return any
-function Reply:json()
-  local value, problem = json.try_decode(self.body)
-  if value == nil then errors.fail("the reply is not JSON (%s): %s", problem, http.excerpt(self.body)) end
-  return value
-end
 
 ---@return string? body, string? content_type
 local function body_of(settings)

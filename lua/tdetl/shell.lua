@@ -14,6 +14,7 @@ local values = require "tdetl.value"
 local shell = {}
 
 local POLL = 0.005 -- libuv cannot wake our loop, so it is asked this often
+local LONGEST_OWN_COMMAND = 120
 local TIME_TO_END = 1 -- between SIGTERM and SIGKILL
 
 ---@class tdetl.ShellOptions
@@ -183,8 +184,23 @@ function shell.execute(settings)
   return { code = child.code, stdout = table.concat(output), stderr = table.concat(complaints) }
 end
 
-local function quoted(word)
+---A word as a shell takes it.
+---@param word string
+---@return string
+function shell.quote(word)
   return word:find("^[%w_./=:,@%%+-]+$") and word or "'" .. word:gsub("'", [['\'']]) .. "'"
+end
+
+---@param result tdetl.ShellResult
+local function refuse_failure(settings, result)
+  if result.code == 0 then return end
+  local last_line = secret.mask(result.stderr):match("([^\n]+)\n*$")
+  errors.fail(
+    "%s exited with %d%s",
+    settings.argv[1],
+    result.code,
+    last_line and ": " .. display.excerpt(last_line, 300) or ""
+  )
 end
 
 ---Runs a program, and raises unless it exits with 0.
@@ -192,7 +208,7 @@ end
 ---@return tdetl.ShellResult
 function shell.run(given)
   local settings = gate.check(check_command, given)
-  local label = table.concat(lists.map(settings.argv, quoted), " ")
+  local label = table.concat(lists.map(settings.argv, shell.quote), " ")
   local step = { kind = "run", label = label, writes = not settings.read_only }
   function step.preview()
     return gate.unknown_result { code = 0 }
@@ -200,17 +216,20 @@ function shell.run(given)
   return gate.step(step, function()
     local result = shell.execute(settings)
     step.details = { exit_code = result.code }
-    if result.code ~= 0 and not lists.set(settings.accept_codes)[result.code] then
-      local last_line = secret.mask(result.stderr):match("([^\n]+)\n*$")
-      errors.fail(
-        "%s exited with %d%s",
-        settings.argv[1],
-        result.code,
-        last_line and ": " .. display.excerpt(last_line, 300) or ""
-      )
-    end
+    if not lists.set(settings.accept_codes)[result.code] then refuse_failure(settings, result) end
     return result
   end)
+end
+
+---What a program prints, for tdetl's own purposes and without being a step.
+---@param argv string[]
+---@param input? string
+---@return string
+function shell.output(argv, input)
+  local settings = check { argv = argv, stdin = input, timeout = LONGEST_OWN_COMMAND }
+  local result = shell.execute(settings)
+  refuse_failure(settings, result)
+  return result.stdout
 end
 
 return shell

@@ -5,7 +5,9 @@
 #include "engine/thread.h"
 #include "format/msgpack_show.h"
 
+#include <fcntl.h>
 #include <openssl/sha.h>
+#include <stdio.h>
 #include <unistd.h>
 
 #define INTERRUPT_KEY "tdetl.interrupt"
@@ -73,6 +75,12 @@ static int sha256(lua_State *L) {
     return 1;
 }
 
+static int swap_paths(lua_State *L) {
+    const char *one = luaL_checkstring(L, 1), *other = luaL_checkstring(L, 2);
+    lua_pushboolean(L, renameat2(AT_FDCWD, one, AT_FDCWD, other, RENAME_EXCHANGE) == 0);
+    return 1;
+}
+
 static int show_msgpack(lua_State *L) {
     static buffer lines;
     slice gzipped;
@@ -92,6 +100,7 @@ void bind_system(lua_State *L) {
                                          {"cpu_count", cpu_count},
                                          {"exit_now", exit_now},
                                          {"sha256", sha256},
+                                         {"swap_paths", swap_paths},
                                          {"show_msgpack", show_msgpack},
                                          {NULL, NULL}};
     luaL_setfuncs(L, functions, 0);

@@ -128,7 +128,7 @@ end)
 describe("a replay", function()
   it("returns the recorded results, failures too, without taking a step", function()
     assert.equal(
-      "true\t3\nfalse\trecipe.lua:10: the recipe takes a step that the recorded run did not",
+      "true\t3\nfalse\trecipe.lua:11: the recipe takes a step that the recorded run did not",
       recipe:ok [[local gate, loop = require "tdetl.gate", require "tdetl.loop"
         db:exec "CREATE TABLE t (n INT)"
         local function steps()
@@ -137,7 +137,8 @@ describe("a replay", function()
           return table.concat(values) .. db:exec "INSERT INTO t VALUES (1), (2), (3)" .. failure
         end
         local function from_the_start(body) return loop.within({ lane = { name = "replayed ", steps = 0 } }, body) end
-        gate.journal = {}; local ran = from_the_start(steps); gate.mode = "replay"
+        gate.journal = require("tdetl.executor.frozen").journal()
+        local ran = from_the_start(steps); gate.mode = "replay"
         local same, accepted, err = from_the_start(steps) == ran, tdetl.try(db.exec, db, "DELETE FROM t")
         gate.mode = "run"; print(same, db:value "SELECT count(*) FROM t"); print(accepted, err)]]
     )

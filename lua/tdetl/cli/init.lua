@@ -1,6 +1,7 @@
 -- The command line.
 local argparse = require "argparse"
 local errors = require "tdetl.errors"
+local executor = require "tdetl.executor"
 local gate = require "tdetl.gate"
 local lists = require "tdetl.lists"
 local log = require "tdetl.log"
@@ -33,6 +34,8 @@ local function define_recipe(parser)
   define_environment(parser)
   parser:option("--threads", "The most CPUs that a transfer uses; all by default."):argname "<count>"
   parser:option("--memory", "The memory that a transfer keeps within; 64M by default."):argname "<size>"
+  parser:option("--executor", "Where partitions are read; TDETL_EXECUTOR, or else local."):choices(executor.NAMES)
+  parser:option("--cluster", "A setting of the executor, such as parallelism=8."):argname("<name=value>"):count "*"
   parser:option("--notify", "Post the result of a failed run to this webhook; TDETL_NOTIFY by default."):argname "<url>"
   parser:flag("--wait", "Wait for another run of the same job to end, instead of exiting with 75.")
   parser
@@ -120,6 +123,12 @@ cli.commands = {
     run = from_module "tdetl.cli.convert",
   },
   {
+    name = "task",
+    summary = "Move one slice of a transfer. Kubernetes and Slurm start it, under --executor.",
+    define = from_module("tdetl.cli.task", "define"),
+    run = from_module "tdetl.cli.task",
+  },
+  {
     name = "doctor",
     summary = "List ODBC drivers, try your connections, and say how to mend them.",
     define = define_environment,
@@ -159,7 +168,7 @@ function cli.parser(command)
   )
 end
 
-local TAKES_A_NAME = lists.set { "--env", "--full-refresh", "--database", "--table", "--time-column" }
+local TAKES_A_NAME = lists.set { "--cluster", "--env", "--full-refresh", "--database", "--table", "--time-column" }
 
 ---Takes the command's word out of the arguments. Flags may stand before it.
 ---@param words string[]

@@ -1,5 +1,6 @@
 -- What happens around a recipe that is started from the command line: its parameters, its modules and its --help.
 local errors = require "tdetl.errors"
+local executor = require "tdetl.executor"
 local gate = require "tdetl.gate"
 local lists = require "tdetl.lists"
 local log = require "tdetl.log"
@@ -86,6 +87,7 @@ function launch.run(arguments, parser)
   launch.enter(arguments.recipe, words)
   arguments.params = words
   if arguments.help then return show_help(arguments.recipe) end
+  executor.configure(arguments)
 
   table.insert(gate.listeners, 1, function(step)
     if step.writes and step.status == "running" then gate.check(params.refuse_unclaimed) end

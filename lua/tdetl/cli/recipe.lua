@@ -1,4 +1,5 @@
 -- Runs or previews a recipe, and reports how it went.
+local code = require "tdetl.code"
 local display = require "tdetl.display"
 local effects = require "tdetl.effects"
 local errors = require "tdetl.errors"
@@ -39,7 +40,7 @@ function recipe.load(arguments)
       return require("tdetl.copy.data_mover").run(arguments.recipe)
     end
   else
-    chunk, problem = loadfile(arguments.recipe, "t")
+    chunk, problem = code.load(arguments.recipe)
   end
   return chunk or error(errors.new(errors.USAGE, problem --[[@as string]]))
 end

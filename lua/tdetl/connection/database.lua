@@ -178,7 +178,13 @@ function Database:transaction(body)
   if sessions.in_transaction(self) then
     gate.check(errors.usage, "a transaction on %s is open already; they do not nest", self.label)
   end
-  return gate.step({ kind = "transaction", label = "on " .. self.label }, function()
+  local function run_body()
+    local attempt = {}
+    local results = table.pack(loop.within({ attempt = attempt }, body, self))
+    if attempt.failure then error(attempt.failure) end -- caught by a pcall, which only cleans up
+    return table.unpack(results, 1, results.n)
+  end
+  return gate.step({ kind = "transaction", label = "on " .. self.label, replay = run_body }, function()
     local session = sessions.with(self, function(session)
       return session
     end)
@@ -187,12 +193,6 @@ function Database:transaction(body)
     cleanup:add(function()
       session.users_transaction = nil
     end)
-    local function run_body()
-      local attempt = {}
-      local results = table.pack(loop.within({ attempt = attempt }, body, self))
-      if attempt.failure then error(attempt.failure) end -- caught by a pcall, which only cleans up
-      return table.unpack(results, 1, results.n)
-    end
     if gate.mode == "preview" then return run_body() end
     return session:transaction(run_body)
   end)

@@ -64,7 +64,7 @@ end
 ---@field database string
 ---@field name string
 ---@field settings table
-local Table = { ledger = "treasure_data", ignores_order = true, modes = { "append", "replace" } }
+local Table = { ledger = "treasure_data", ignores_order = true, can_be_spread = true, modes = { "append", "replace" } }
 Table.__index = Table
 
 local check_table = options.define("td:table", {

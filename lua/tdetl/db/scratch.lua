@@ -23,19 +23,26 @@ function scratch.name(dialect, database, fallback)
   return info
 end
 
+---@param session tdetl.Session
+---@param schema? string
+---@param is_unwanted fun(name: string): boolean
+function scratch.drop_where(session, schema, is_unwanted)
+  for _, entry in ipairs(session.dialect:list_tables(session, schema)) do
+    if is_unwanted(entry.name) and not entry.view then
+      local ok, err = pcall(session.exec, session, "DROP TABLE " .. catalog.listed(session.dialect, entry).sql)
+      if not ok and errors.from(err).interrupted then error(err, 0) end
+      if not ok and not errors.from(err).missing_object then
+        log.warn("could not remove the work table %s: %s", entry.name, errors.from(err).message)
+      end
+    end
+  end
+end
+
 ---Drops the tables that dead runs left in a database.
 ---@param session tdetl.Session
 ---@param schema? string
 function scratch.remove_leftovers(session, schema)
-  for _, entry in ipairs(session.dialect:list_tables(session, schema)) do
-    if run.is_leftover(entry.name) and not entry.view then
-      local ok, err = pcall(session.exec, session, "DROP TABLE " .. catalog.listed(session.dialect, entry).sql)
-      if not ok and errors.from(err).interrupted then error(err, 0) end
-      if not ok and not errors.from(err).missing_object then
-        log.warn("could not remove %s, left by an earlier run: %s", entry.name, errors.from(err).message)
-      end
-    end
-  end
+  scratch.drop_where(session, schema, run.is_leftover)
 end
 
 ---Creates the table, and drops it when `cleanup` closes, through a new connection if need be.

@@ -20,4 +20,13 @@ local filters = {
   map = script.map,
 }
 
+-- A task on a cluster checks that its filters were made from the same values as the caller's.
+for name, make in pairs(filters) do
+  filters[name] = function(...)
+    local filter = make(...)
+    filter.made_from = { name, ... }
+    return filter
+  end
+end
+
 return names.guard(filters, "tdetl.filters")

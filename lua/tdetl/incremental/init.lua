@@ -29,6 +29,7 @@ local incremental = {}
 ---@field columns tdetl.Column[] the cursor; rows in which one is NULL belong to the window too
 ---@field bound? any of the first column; absent when all rows are wanted
 ---@field strict? boolean rows equal to the bound are not wanted
+---@field interior fun(highest: any): any?, any the values strictly between which a row needs no watermark
 
 ---@class tdetl.Position what a checkpoint knows of the cursor; all values are text
 ---@field after? string[] rows up to here are never read
@@ -117,9 +118,17 @@ function incremental.plan(job, plan, reader, before)
     )
   end
   local unique = #columns == 1 and lookback == 0 and reader.is_unique ~= nil and reader:is_unique(first)
+  local expected -- the highest value, when the rows below it go past the watermark
+  local function interior(highest)
+    local newest = (last or after or {})[1]
+    expected = cursor.text(first, highest, "incremental")
+    -- A bound that was rounded down could let in a row that has been loaded.
+    if newest and not select(2, cursor.bound(first, newest)) then newest = cursor.back(first, newest, -1) end
+    return newest and (cursor.bound(first, newest)), (cursor.bound(first, cursor.back(first, expected, lookback)))
+  end
   if reader.narrow then
     local start = cursor.later(first, after and after[1], floor)
-    local window = { columns = columns }
+    local window = { columns = columns, interior = interior }
     if start then
       window.bound, window.strict = cursor.bound(first, start)
       window.strict = window.strict and #columns == 1 and after ~= nil and start == after[1]
@@ -145,6 +154,11 @@ function incremental.plan(job, plan, reader, before)
       log.warn("%s: left out %s whose cursor is NULL", job.name, display.plural(null_rows, "row"))
     end
     local reached = #highest > 0 and lists.map(highest, tostring) or nil
+    if expected and not (reached and cursor.later(first, reached[1], expected) == reached[1]) then
+      local err = errors.new(errors.FAILED, "the newest row changed before it was read")
+      err.passing = true
+      error(err)
+    end
     if reached then cursor.refuse_future(first, reached[1], settings.max_ahead) end
     if reached and not reached[1]:find("%d") then
       errors.data('the cursor "%s" is %s; leave that row out with :where', first.name, reached[1])

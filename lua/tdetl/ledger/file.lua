@@ -9,6 +9,7 @@ local locks = require "tdetl.state.locks"
 local log = require "tdetl.log"
 local loop = require "tdetl.loop"
 local native = require "tdetl.native"
+local paths = require "tdetl.paths"
 local record = require "tdetl.incremental.record"
 local uv = require "luv"
 
@@ -44,19 +45,6 @@ function Ledger.new(job, owner)
     place = checkpoint_path(folder, id),
     draft = folder .. id .. ".rows",
   }, Ledger)
-end
-
-local function sync_folder(path)
-  local fd = uv.fs_open(path:match("^(.*/)") or ".", "r", 0)
-  if not fd then return end
-  uv.fs_fsync(fd)
-  uv.fs_close(fd)
-end
-
-local function move(from, to)
-  local moved, problem = uv.fs_rename(from, to)
-  if not moved then errors.fail("cannot write to %s: %s", to, problem) end
-  sync_folder(to)
 end
 
 ---@param self tdetl.FileLedger
@@ -101,7 +89,7 @@ local function give_name(self, stored)
     write_checkpoint(self, stored)
   end
   file_name.make_folders(self.base, pending.file)
-  move(held_path(self, stored), self.base .. pending.file)
+  paths.move(held_path(self, stored), self.base .. pending.file)
   log.info("%s: wrote %s", self.job.name, self.base .. pending.file)
 end
 
@@ -113,7 +101,7 @@ local function finish(self, stored)
   if is_held(self, stored) then give_name(self, stored) end
   if not pending.obsolete then return end
   for _, name in ipairs(pending.obsolete) do
-    if name ~= pending.file then uv.fs_unlink(self.base .. name) end
+    if name ~= pending.file then paths.remove(self.base .. name) end
   end
   pending.obsolete = nil -- their names are free for other files now
   write_checkpoint(self, stored)
@@ -141,31 +129,20 @@ local function read_checkpoint(path)
   return file and record.decode(file:read "a" or "", path) or nil
 end
 
----@param self tdetl.FileLedger
----@return string[]
-local function entries(self)
-  local names, listing = {}, uv.fs_scandir(self.folder)
-  if not listing then return names end
-  for name in uv.fs_scandir_next, listing do
-    names[#names + 1] = name
-  end
-  return names
-end
-
 function Ledger:read(may_write)
   if may_write and not self.locks then take_lock(self) end
   local stored = read_checkpoint(self.place)
   if not may_write then return stored end
   if stored and is_held(self, stored) then log.info("%s: finishing the commit of run %s", self.job.name, stored.run) end
   if stored then finish(self, stored) end
-  for _, name in ipairs(entries(self)) do
-    if name:find(self.id, 1, true) and self.folder .. name ~= self.place then uv.fs_unlink(self.folder .. name) end
+  for _, name in ipairs(paths.list(self.folder)) do
+    if name:find(self.id, 1, true) and self.folder .. name ~= self.place then paths.remove(self.folder .. name) end
   end
   return stored
 end
 
 function Ledger:others(may_write)
-  return lists.map(entries(self), function(name)
+  return lists.map(paths.list(self.folder), function(name)
     local id = name:match("^(" .. self.target_id .. "%x+)%.checkpoint$")
     local stored = id and id ~= self.id and read_checkpoint(self.folder .. name) or nil
     -- Its transfer may never run again under that name, and this one may take its checkpoint over.
@@ -184,7 +161,7 @@ function Ledger:commit(before, after, writer)
   local earlier = (before or after).files or {}
   local is_new_file = self.job.to.adds_files
   -- A run with nothing new writes no file.
-  local has_file = writer and (not is_new_file or native.written(writer.stage) > 0)
+  local has_file = writer and (not is_new_file or writer.rows > 0)
   if self.job.refreshing and not has_file and #earlier > 0 and not self.job.allow_empty then
     errors.data("the source gave no rows, so the earlier files stay; set allow_empty = true to remove them")
   end
@@ -194,7 +171,7 @@ function Ledger:commit(before, after, writer)
   loop.shield(function()
     if writer and has_file then
       writer:commit()
-      move(self.draft, held_path(self, after))
+      paths.move(self.draft, held_path(self, after))
     end
     write_checkpoint(self, after)
     finish(self, after)

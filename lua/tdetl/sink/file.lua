@@ -14,6 +14,7 @@ local BYTE_ORDER_MARK = "\u{FEFF}" -- without it, spreadsheets do not take a fil
 ---@field path string
 ---@field draft? string
 ---@field encoding table
+---@field rows? integer once confirmed
 local FileWriter = {}
 FileWriter.__index = FileWriter
 
@@ -51,12 +52,17 @@ function FileWriter.new(file, columns, draft)
 end
 
 function FileWriter:open(plan)
-  local encoding = self.encoding
   check_place(self.path)
   local base = file_name.fixed_folder(self.path)
   self.path = file_name.expand(self.path)
   if not self.draft then file_name.make_folders(base, self.path:sub(#base + 1)) end
   log.clear_status()
+  self:add_stages(plan)
+end
+
+---@param plan tdetl.Plan
+function FileWriter:add_stages(plan)
+  local encoding = self.encoding
   plan:add(native.encoder(encoding))
   local preamble = encoding.format == "csv" and encoding.header and native.csv_header(encoding) or ""
   if encoding.spreadsheet then preamble = BYTE_ORDER_MARK .. preamble end
@@ -65,15 +71,17 @@ function FileWriter:open(plan)
 end
 
 -- A file that holds no more than its header has no rows to lose.
-function FileWriter:has_rows()
-  local existing = self.path ~= "-" and uv.fs_stat(self.path)
+---@param path? string
+function FileWriter:has_rows(path)
+  local existing = self.path ~= "-" and uv.fs_stat(path or self.path)
   if not existing or existing.type ~= "file" then return false end
   return existing.size > select(2, native.written(self.stage)) + (self.encoding.gzip and GZIP_TRAILER or 0)
 end
 
 function FileWriter:confirm()
   loop.run(native.finish_file(self.stage))
-  return (native.written(self.stage))
+  self.rows = native.written(self.stage)
+  return self.rows
 end
 
 function FileWriter:commit()

@@ -12,7 +12,7 @@ local schema = require "tdetl.treasure_data.schema"
 -- A failed run should end soon, and the next one removes what this one could not.
 local CLEANUP_RETRIES = 2
 
----@class tdetl.TreasureDataWriter: tdetl.Writer
+---@class tdetl.TreasureDataWriter: tdetl.SpreadWriter
 ---@field target tdetl.TreasureDataTable
 ---@field api tdetl.TreasureDataApi
 ---@field job tdetl.Job
@@ -86,6 +86,15 @@ local function create_staging(self)
   })
 end
 
+---@param self tdetl.TreasureDataWriter
+---@param plan tdetl.Plan
+local function add_stages(self, plan)
+  plan:add(
+    native.encoder { format = "msgpack", gzip = true, style = "plain", columns = lists.pluck(self.mapping, "to") }
+  )
+  self.stage = plan:add(native.part_writer(self.api.settings.part_size, 2))
+end
+
 function Writer:open(plan)
   local api, target = self.api, self.target
   if self.job.mode == "replace" then
@@ -103,10 +112,25 @@ function Writer:open(plan)
     )
   end)
   self.import:create(target.database, self.staging or target.name)
-  plan:add(
-    native.encoder { format = "msgpack", gzip = true, style = "plain", columns = lists.pluck(self.mapping, "to") }
-  )
-  self.stage = plan:add(native.part_writer(api.settings.part_size, 2))
+  add_stages(self, plan)
+end
+
+function Writer:share()
+  return { import = self.import.name, variables = { TD_API_SERVER = self.api.endpoint } }
+end
+
+function Writer:open_share(plan, share, tag)
+  self.import = BulkImport.named(self.api, share.import)
+  self.import.tag = tag
+  add_stages(self, plan)
+end
+
+function Writer:close_share()
+  return self.import.parts
+end
+
+function Writer:gather(reports)
+  self.import:keep_only(reports)
 end
 
 function Writer:helpers(stream)
@@ -126,9 +150,9 @@ function Writer:helpers(stream)
     if not ok and errors.from(err).interrupted then error(err, 0) end
     if not ok then log.warn("could not look for what earlier runs left behind: %s", errors.from(err).message) end
   end
-  local helpers = { tidy }
-  for index = 1, self.api.settings.upload_concurrency do
-    helpers[index + 1] = upload
+  local helpers = { not self.import.tag and tidy or nil }
+  for _ = 1, self.api.settings.upload_concurrency do
+    table.insert(helpers, upload)
   end
   return helpers
 end
@@ -151,9 +175,8 @@ function Writer:has_rows()
       > 0
 end
 
-function Writer:confirm()
-  local sent = native.written(self.stage)
-  return sent > 0 and self.import:perform(sent, self.target.settings.pool_name) or 0
+function Writer:confirm(counts)
+  return self.import.parts > 0 and self.import:perform(counts.kept, self.target.settings.pool_name) or 0
 end
 
 ---@param self tdetl.TreasureDataWriter

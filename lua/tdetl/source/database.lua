@@ -1,20 +1,23 @@
 -- Reads a table or a query into a transfer, on the recipe's own connection.
+local Session = require "tdetl.db.session"
 local catalog = require "tdetl.db.catalog"
 local errors = require "tdetl.errors"
+local executor = require "tdetl.executor"
 local lists = require "tdetl.lists"
 local names = require "tdetl.names"
 local native = require "tdetl.native"
 local partitions = require "tdetl.source.partitions"
 local resources = require "tdetl.resources"
 local sessions = require "tdetl.db.sessions"
-local slices = require "tdetl.source.slices"
 local statement = require "tdetl.sql.statement"
 
 ---@class tdetl.DatabaseReader: tdetl.Reader
 ---@field session tdetl.Session
 ---@field select tdetl.Select
 ---@field job tdetl.Job
----@field partitions? tdetl.Partitions|false
+---@field partitions? tdetl.Partitions
+---@field own_conditions tdetl.Sql[] those that the recipe wrote
+---@field interior? tdetl.Sql the rows of an incremental window that tasks may read
 local DatabaseReader = {}
 DatabaseReader.__index = DatabaseReader
 
@@ -42,13 +45,13 @@ function DatabaseReader.open(relation, job)
     setmetatable({ session = session, job = job, spare_slots = spare_slots, repeatable = repeatable }, DatabaseReader)
   errors.at(relation.declared_at, function()
     local select = relation:compile(session)
-    self.select = select
+    self.select, self.own_conditions = select, select.conditions
     if select.lock then allow_dirty_reads(self) end
     self.columns = session.dialect:describe(session, select)
     if #self.columns == 0 then errors.usage("the query gives no columns") end
     select.names = names.distinct(self.columns)
     self.partitions = partitions.choose(self)
-    self.readers = self.partitions and self.partitions.count or 1
+    self.readers = self.partitions and not job.spread and self.partitions.count or 1
     self.estimate = select.limit or (select.table and #select.conditions == 0 and select.table.rows or nil)
   end)
   return self
@@ -56,23 +59,14 @@ end
 
 ---@param count integer
 function DatabaseReader:limit(count)
-  self.partitions = false
+  self.partitions = nil
   self.select = self.select:with { limit = math.min(count, self.select.limit or count) }
 end
 
 function DatabaseReader:explain(show)
   local sql = self.select:sql()
   show(sql.text, sql.values)
-  if not self.partitions then return end
-  local planned = slices.plan(self, self.partitions.column, self.partitions.count)
-  show(
-    ("-- in %d slices on %d connections; the last is %s"):format(
-      #planned,
-      math.min(#planned, self.readers),
-      planned[#planned].text
-    ),
-    planned[#planned].values
-  )
+  if self.partitions then executor.of(self.job).explain(self, show) end
 end
 
 function DatabaseReader:definition()
@@ -111,11 +105,25 @@ local function refuse_unsteady(self)
   end
 end
 
+---@param self tdetl.DatabaseReader
+---@param window tdetl.Window
+---@return tdetl.Sql
+local function interior_of(self, window, highest)
+  local dialect, first = self.session.dialect, window.columns[1]
+  local above, below = window.interior(highest)
+  local condition = statement.join("NOT (", dialect:cursor_from(first, below), ")")
+  if above then condition = statement.join(condition, " AND ", dialect:cursor_from(first, above, true)) end
+  for _, column in ipairs(window.columns) do
+    condition = statement.join(condition, (" AND %s IS NOT NULL"):format(dialect:quote(column.name)))
+  end
+  return statement.join("(", condition, ")")
+end
+
 function DatabaseReader:narrow(window)
   refuse_unsteady(self)
   local dialect, first = self.session.dialect, window.columns[1]
   local range = window.bound and dialect:cursor_from(first, window.bound, window.strict)
-  if self:lacks_snapshot() then
+  if self.job.spread or self:lacks_snapshot() then
     -- Rows that come during the read may be met or missed, so the read stops where the cursor stands now.
     local highest = (range and self.select:where(range) or self.select):with {
       list = ("MAX(%s) AS tdetl_highest"):format(dialect:quote(first.name)),
@@ -124,6 +132,9 @@ function DatabaseReader:narrow(window)
     local value = self.session:rows(highest:sql(), { typed = true })[1][1]
     local limit = value == native.null and { text = "1 = 0" } or dialect:cursor_until(first, value)
     range = range and statement.join(range, " AND ", limit) or limit
+    if self.job.spread then
+      self.interior = value == native.null and { text = "(1 = 0)" } or interior_of(self, window, value)
+    end
   end
   if not range then return end
   if self.partitions and self.partitions.unasked then
@@ -167,6 +178,28 @@ function DatabaseReader:feed(stream, select, columns, remember)
   end)
 end
 
+---One more connection to the source, which lasts until `cleanup` closes.
+---@param cleanup tdetl.Cleanup
+---@return tdetl.Session
+function DatabaseReader:connect(cleanup)
+  local session, dirty_read = Session.open(self.session.database, "read"), self.session.dialect.dirty_read
+  cleanup:add(function()
+    self.stuck = self.stuck or session.stuck
+    session:close()
+  end)
+  if self.select.lock and dirty_read and dirty_read[1] then session:exec(dirty_read[1]) end
+  return session
+end
+
+---For a task: reads one slice on this connection, as of the caller's snapshot.
+---@param conditions tdetl.Sql[]
+---@param snapshot? string
+function DatabaseReader:keep_to(conditions, snapshot)
+  self.partitions, self.estimate = nil, nil
+  self.select = self.select:with { conditions = lists.join(self.own_conditions, conditions) }
+  if snapshot then self.session.dialect:share_snapshot(self.session, snapshot) end
+end
+
 ---A reader of the rows that meet a condition, on another connection.
 ---@param session tdetl.Session
 ---@param condition tdetl.Sql
@@ -176,7 +209,7 @@ function DatabaseReader:slice(session, condition)
 end
 
 function DatabaseReader:read(stream)
-  if self.partitions then return partitions.read(self, stream) end
+  if self.partitions then return executor.of(self.job).read(self, stream) end
   self:read_whole(stream)
 end
 

@@ -9,7 +9,7 @@ local types = require "tdetl.types"
 local slices = {}
 
 -- With more slices than readers, one that meets few rows goes on to the next while another works through many.
-slices.PER_READER = 8
+local PER_READER = 8
 
 ---Slices between ascending bounds. The first and the last are open, and the first also takes NULL.
 ---@param column string SQL
@@ -103,13 +103,14 @@ local function all_columns(reader)
 end
 
 ---@param reader tdetl.DatabaseReader
----@param chosen? string the column to slice by
----@param readers integer
+---@param per_reader? integer how many slices, where more of them cost little
 ---@return tdetl.Sql[]
-function slices.plan(reader, chosen, readers)
+function slices.plan(reader, per_reader)
+  local chosen, readers = reader.partitions.column, reader.partitions.count
   local session, dialect, info = reader.session, reader.session.dialect, reader.select.table
   local is_table = info and info.exists and not info.view
-  local own_way = not chosen and is_table and dialect.slice_table and dialect:slice_table(session, info, readers)
+  local count = readers * (dialect.slices_scan and 1 or per_reader or PER_READER)
+  local own_way = not chosen and is_table and dialect.slice_table and dialect:slice_table(session, info, count)
   if own_way then return own_way end
   chosen = chosen or is_table and (reader:key() or {})[1]
   if not chosen then
@@ -121,7 +122,7 @@ function slices.plan(reader, chosen, readers)
 
   local column = names.column(all_columns(reader), chosen, "partitions")
   if column.kind == "integer" or column.kind == "decimal" or types.is_dated(column) then
-    return by_range(reader, column, readers * (dialect.slices_scan and 1 or slices.PER_READER))
+    return by_range(reader, column, count)
   end
   if dialect.slice_by_hash then return dialect:slice_by_hash({ column.name }, readers) end
   if column.kind ~= "text" or column.flavor == "json" then

@@ -38,6 +38,7 @@ local attempt = {}
 ---@field identity? fun(self): string
 ---@field ledger? string the module under tdetl.ledger that keeps its checkpoints
 ---@field ignores_order? boolean
+---@field can_be_spread? boolean its writer is a tdetl.SpreadWriter
 ---@field adds_files? boolean each run writes a file of its own
 ---@field modes string[] the first is the default
 ---@field open_writer fun(self, job: tdetl.Job, plan: tdetl.Plan, reader: tdetl.Reader): tdetl.Writer changes nothing
@@ -60,7 +61,14 @@ local attempt = {}
 ---@field commit fun(self)
 ---@field explain? fun(self, show: fun(text: string, values: any[]?))
 
+---@class tdetl.SpreadWriter: tdetl.Writer Each attempt of a task writes a share apart, which counts only if gathered.
+---@field share fun(self): table after `open`: what tasks need to know
+---@field open_share fun(self, plan: tdetl.Plan, share: table, tag: string) in a task, in place of `open`
+---@field close_share fun(self): integer? in a task, after the last row; may count its parts
+---@field gather fun(self, reports: tdetl.Report[], own: tdetl.native.Counts) takes in these attempts, and no others
+
 ---@class tdetl.Filter
+---@field made_from? any[] its kind and arguments
 ---@field where? string
 ---@field needs_order? boolean its result may depend on the order of the rows
 ---@field plan fun(self, plan: tdetl.Plan)
@@ -90,6 +98,19 @@ function attempt.prepare(job)
   return plan, reader, writer
 end
 
+---@param counts tdetl.native.Counts
+---@param written integer as the target confirms
+local function check_sum(counts, written)
+  if counts.read == written + counts.filtered + counts.rejected then return end
+  errors.data(
+    "%d rows were read, but %d written, %d filtered and %d rejected; nothing was committed",
+    counts.read,
+    written,
+    counts.filtered,
+    counts.rejected
+  )
+end
+
 ---@param job tdetl.Job
 ---@param counts tdetl.native.Counts
 ---@param writer tdetl.Writer
@@ -103,15 +124,7 @@ local function verify(job, counts, writer)
   job.rejected.streamed = counts.rejected
   local written = writer:confirm(counts)
   job.rejected:finish(counts)
-  if counts.read ~= written + counts.filtered + counts.rejected then
-    errors.data(
-      "%d rows were read, but %d written, %d filtered and %d rejected; nothing was committed",
-      counts.read,
-      written,
-      counts.filtered,
-      counts.rejected
-    )
-  end
+  check_sum(counts, written)
 end
 
 ---Whatever must be undone if it fails goes into the job's cleanup.
@@ -124,7 +137,17 @@ function attempt.move_rows(job)
   if reader.prepare then reader:prepare() end
   writer:open(plan)
   job.rejected:open(job, plan, writer.refuses_late)
-  local counts = Stream.run(job, plan, reader, writer)
+  local counts, reports = Stream.run(job, plan, reader, writer)
+  if job.spread then
+    (writer --[[@as tdetl.SpreadWriter]]):gather(reports, counts)
+  end
+  local shared_bytes = 0
+  for _, report in ipairs(reports) do
+    shared_bytes = shared_bytes + report.bytes
+    for key, count in pairs(report.counts) do
+      counts[key] = counts[key] + count
+    end
+  end
   for _, final_check in ipairs(plan.checks) do
     final_check(counts)
   end
@@ -137,7 +160,26 @@ function attempt.move_rows(job)
   else
     writer:commit()
   end
-  return counts, writer.stage and select(2, native.written(writer.stage)) or 0
+  return counts, shared_bytes + (writer.stage and select(2, native.written(writer.stage)) or 0)
+end
+
+---The life cycle in a task, which ends before the commit.
+---@param job tdetl.Job
+---@param plan tdetl.Plan
+---@param reader tdetl.Reader
+---@param writer tdetl.Writer
+---@param share table
+---@param tag string
+---@return table report
+function attempt.move_share(job, plan, reader, writer, share, tag)
+  ---@cast writer tdetl.SpreadWriter
+  writer:open_share(plan, share, tag)
+  job.rejected:open(job, plan)
+  local counts = Stream.run(job, plan, reader, writer)
+  local parts = writer:close_share()
+  local written, bytes = native.written(writer.stage)
+  check_sum(counts, written)
+  return { tag = tag, counts = counts, bytes = bytes, parts = parts }
 end
 
 ---Moves rows for tdetl's own purposes, without being a step.

@@ -105,6 +105,7 @@ end
 local function run_job(job, step)
   if loop.interruption() then error(loop.interruption()) end
   local started = native.now()
+  job.position = step.position
   local ok, counts, bytes = pcall(move_rows_persistently, job)
   local checkpoint = job.checkpoint
   step.details = { name = job.name, checkpoint_before = checkpoint and Checkpoint.summary(checkpoint.start) }
@@ -129,6 +130,7 @@ end
 function transfer.run(given)
   local job = gate.check(jobs.new, transfer.rewrite and transfer.rewrite(given) or given)
   local step = { kind = "transfer", label = ("%s -> %s (%s)"):format(job.name, job.to.label, job.mode), writes = true }
+  step.job = job
   function step.preview()
     local cleanup <close> = loop.cleanup()
     job.cleanup = cleanup

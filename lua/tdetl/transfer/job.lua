@@ -1,6 +1,7 @@
 -- A transfer's options, checked against each other and against what its sink can do.
 local Rejects = require "tdetl.transfer.rejects"
 local errors = require "tdetl.errors"
+local executor = require "tdetl.executor"
 local incremental = require "tdetl.incremental"
 local lists = require "tdetl.lists"
 local options = require "tdetl.options"
@@ -19,7 +20,7 @@ local run = require "tdetl.run"
 ---@field new_columns? "error"|"add"
 ---@field incremental? tdetl.IncrementalOptions|true
 ---@field once? any a label: a transfer that has committed under it is skipped
----@field partitions? integer|{ column?: string, count?: integer } how many connections read at once
+---@field partitions? integer|{ column?: string, count?: integer, separate_state?: boolean } read in slices
 ---@field allow_empty? boolean lets no rows replace a filled target
 ---@field name? string the label in logs
 ---@field fetch_rows? integer the most rows in one fetch; 10000 by default
@@ -32,6 +33,8 @@ local run = require "tdetl.run"
 ---@field incremental? table
 ---@field once? string
 ---@field partitions? tdetl.Partitions
+---@field spread? boolean tasks on a cluster read the partitions
+---@field position? string of its step
 ---@field checkpoint? tdetl.Checkpoint
 ---@field refreshing? boolean --full-refresh names it
 ---@field usual_mode? "append"|"replace"|"upsert" the one that --full-refresh has set aside
@@ -116,6 +119,14 @@ local function make_job(given)
     errors.usage("partitions is for database tables and queries")
   end
   job.partitions = job.partitions and partitions.settings(job.partitions)
+  job.spread = executor.cluster and job.partitions and job.partitions.count > 1
+  if job.spread and not job.to.can_be_spread then
+    errors.usage(
+      "%s cannot be written by several machines; they can load Treasure Data, a database server, or a folder of "
+        .. 'part files such as "orders/{part}.csv.gz"',
+      job.to.label
+    )
+  end
   check_checkpoint(job)
   return job
 end

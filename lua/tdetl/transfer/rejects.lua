@@ -15,6 +15,7 @@ local uv = require "luv"
 ---@field late { row: integer, reason: string }[] refused after they had passed the pipeline
 ---@field stages tdetl.native.Stage[] from a batch's rejected rows to the file
 ---@field spool? tdetl.native.Stage
+---@field hand_back? tdetl.Error
 ---@field streamed integer rejected in the pipeline
 local Rejects = {}
 Rejects.__index = Rejects
@@ -28,10 +29,17 @@ local check =
 ---@return tdetl.Rejects
 function Rejects.new(given)
   local settings = given and check(given)
+  if settings and settings.file:find("{part}") then errors.usage("rejects go into one file; leave out {part}") end
   return setmetatable(
     { allowed = settings and settings.max or 0, file = settings and File.new(settings.file), late = {}, streamed = 0 },
     Rejects
   )
+end
+
+---For a task, which has no file: where the recipe would set a row aside, raises this instead.
+---@param hand_back tdetl.Error
+function Rejects:leave_to_caller(hand_back)
+  self.hand_back, self.file, self.allowed = self.file and hand_back, nil, 0
 end
 
 ---Adds the stages that go before the sink's.
@@ -62,6 +70,7 @@ end
 
 ---@param message string names the row
 function Rejects:fail(message)
+  if self.hand_back then error(self.hand_back) end
   if not self.file then
     errors.data('%s\nNothing was loaded. To set such rows aside, add rejects = { file = "rejects.csv" }.', message)
   end

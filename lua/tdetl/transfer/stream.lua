@@ -16,6 +16,7 @@ local FOOTPRINT = 3
 ---@field job tdetl.Job
 ---@field pipeline tdetl.native.Pipeline
 ---@field writer table
+---@field reports tdetl.Report[] of the slices that tasks have moved
 ---@field finished boolean every row has passed every stage
 local Stream = {}
 Stream.__index = Stream
@@ -42,6 +43,12 @@ function Stream:feed(source, settings, session)
   return result
 end
 
+---Counts a slice that a task has moved.
+---@param report tdetl.Report
+function Stream:add(report)
+  table.insert(self.reports, report)
+end
+
 ---@param self tdetl.Stream
 ---@param plan tdetl.Plan
 local function run_visitors(self, plan)
@@ -65,10 +72,12 @@ local function watch(self, progress)
     -- Whoever cancelled the pipeline has the real error.
     if failure and failure.message ~= "cancelled" then self:raise(failure) end
     if self.writer.session then self.writer.session:check_stall() end
-    progress:update(
-      self.pipeline:counts().read,
-      self.writer.stage and select(2, native.written(self.writer.stage)) or 0
-    )
+    local rows, bytes =
+      self.pipeline:counts().read, self.writer.stage and select(2, native.written(self.writer.stage)) or 0
+    for _, report in ipairs(self.reports) do
+      rows, bytes = rows + report.counts.read, bytes + report.bytes
+    end
+    progress:update(rows, bytes)
     return self.finished
   end)
 end
@@ -77,13 +86,13 @@ end
 ---@param plan tdetl.Plan
 ---@param reader tdetl.Reader
 ---@param writer tdetl.Writer|{}
----@return tdetl.native.Counts
+---@return tdetl.native.Counts of this process, tdetl.Report[]
 function Stream.run(job, plan, reader, writer)
   local sizes =
     resources.pipeline(reader.readers or 1, writer.batch_bytes or BATCH_BYTES, writer.footprint or FOOTPRINT)
   local pipeline, failure = native.pipeline(lists.merge(sizes, { stages = plan.stages, slots = plan.slots }))
   if failure then errors.fail(failure.message) end
-  local self = setmetatable({ job = job, pipeline = pipeline, writer = writer, finished = false }, Stream)
+  local self = setmetatable({ job = job, pipeline = pipeline, writer = writer, reports = {}, finished = false }, Stream)
   local cleanup <close> = loop.cleanup()
   cleanup:add(function()
     job.stuck = not loop.stop(self.pipeline:stop(), writer.session)
@@ -112,7 +121,7 @@ function Stream.run(job, plan, reader, writer)
   loop.together(
     lists.join({ read, observe }, { next(plan.visitors) and visit or nil }, writer.helpers and writer:helpers(self))
   )
-  return self.pipeline:counts()
+  return self.pipeline:counts(), self.reports
 end
 
 return Stream

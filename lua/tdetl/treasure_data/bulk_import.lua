@@ -1,17 +1,20 @@
 -- One bulk import: upload, perform, check the counts, commit.
 local display = require "tdetl.display"
 local errors = require "tdetl.errors"
+local lists = require "tdetl.lists"
 local log = require "tdetl.log"
 local loop = require "tdetl.loop"
 local native = require "tdetl.native"
 
 local FIRST_POLL, SLOWEST_POLL = 0.01, 3
-local COMMIT_ATTEMPTS, RECORDS_SHOWN = 3, 10
+local COMMIT_ATTEMPTS, TIDY_ATTEMPTS, RECORDS_SHOWN = 3, 20, 10
 
 ---@class tdetl.BulkImport
 ---@field api tdetl.TreasureDataApi
 ---@field name string
 ---@field parts integer
+---@field tag? string of the task that uploads
+---@field frozen? boolean
 ---@field refused? boolean the service has turned the commit down for good
 ---@field committing? boolean a commit was sent, and its outcome is not known
 local BulkImport = {}
@@ -39,11 +42,15 @@ function BulkImport:show()
   return self.api:call("GET", "bulk_import/show", { self.name })
 end
 
+local function part_name(tag, number)
+  return ("part_%s%08d"):format(tag and tag .. "_" or "", number)
+end
+
 ---A part that is sent again keeps its name, and so replaces itself.
 ---@param part tdetl.native.Part
 function BulkImport:upload(part)
   self.parts = self.parts + 1
-  self.api:call("PUT", "bulk_import/upload_part", { self.name, ("part_%08d"):format(self.parts) }, { file = part })
+  self.api:call("PUT", "bulk_import/upload_part", { self.name, part_name(self.tag, self.parts) }, { file = part })
 end
 
 ---Sends a call that must not be repeated blindly. After a failure, `happened` reads the state.
@@ -54,6 +61,41 @@ local function advance(self, action, happened, params)
       return happened(self:show())
     end,
   })
+end
+
+---@param self tdetl.BulkImport
+---@param wanted boolean
+local function set_frozen(self, wanted)
+  if self.frozen == wanted then return end
+  advance(self, wanted and "freeze" or "unfreeze", function(state)
+    return state.upload_frozen == wanted
+  end)
+  self.frozen = wanted
+end
+
+---Keeps the parts of these attempts and our own, and deletes those of attempts that died or ran twice.
+---@param reports tdetl.Report[]
+function BulkImport:keep_only(reports)
+  local wanted = {}
+  for _, uploader in ipairs(lists.join(reports, { { parts = self.parts } })) do
+    for number = 1, uploader.parts do
+      wanted[part_name(uploader.tag, number)] = true
+    end
+  end
+  self.parts = #lists.sorted_keys(wanted)
+  -- An attempt that is still running may add a part whenever parts can be deleted.
+  for _ = 1, TIDY_ATTEMPTS do
+    set_frozen(self, true)
+    local strays = lists.filter(self.api:call("GET", "bulk_import/list_parts", { self.name }).parts, function(name)
+      return not wanted[name]
+    end)
+    if #strays == 0 then return end
+    set_frozen(self, false)
+    for _, name in ipairs(strays) do
+      self.api:call("POST", "bulk_import/delete_part", { self.name, name }, { fine = 404 })
+    end
+  end
+  errors.fail("a cancelled task keeps adding parts to bulk import %s; nothing was committed", self.name)
 end
 
 ---Polls until `settled` accepts the state.
@@ -102,9 +144,7 @@ end
 ---@param pool_name? string
 ---@return integer valid_records
 function BulkImport:perform(rows_sent, pool_name)
-  advance(self, "freeze", function(state)
-    return state.upload_frozen
-  end)
+  set_frozen(self, true)
   advance(self, "perform", function(state)
     return state.status ~= "uploading" or state.job_id ~= nil
   end, { pool_name = pool_name })

@@ -1,5 +1,6 @@
 -- Dates and timestamps, with arithmetic. Nothing here depends on TZ: a zone is UTC unless it is named.
 local errors = require "tdetl.errors"
+local gate = require "tdetl.gate"
 local lists = require "tdetl.lists"
 local names = require "tdetl.names"
 local native = require "tdetl.native"
@@ -260,7 +261,7 @@ end
 
 ---@return tdetl.Time
 local function to_timestamp(value, zone)
-  local parsed = parse(value == "now" and run.now() or value)
+  local parsed = parse(value == "now" and gate.remember(run.now) or value)
   if parsed.kind == "timestamptz" then return parsed end
   local seconds, nanos = seconds_of(parsed)
   if not zone then return new("timestamp", seconds, nanos) end

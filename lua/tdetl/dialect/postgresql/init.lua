@@ -288,24 +288,21 @@ function postgresql:is_worth_slicing(session, info)
   return paged_size(session, info) >= LARGE_TABLE
 end
 
-function postgresql:slice_table(session, info, readers)
+function postgresql:slice_table(session, info, wanted)
   local bytes, page_size = paged_size(session, info)
   local pages, bounds = bytes // page_size, {}
-  local count = math.min(pages, readers * slices.PER_READER)
+  local count = math.min(pages, wanted)
   for index = 1, count - 1 do
     bounds[index] = ("(%d,0)"):format(pages * index // count)
   end
   return bytes > 0 and slices.between("ctid", bounds, "CAST(? AS tid)") or nil
 end
 
-function postgresql:share_snapshot(sessions)
-  local snapshot
-  for _, session in ipairs(sessions) do
-    session:begin()
-    session:exec "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"
-    if snapshot then session:exec(self:with_literals { text = "SET TRANSACTION SNAPSHOT ?", values = { snapshot } }) end
-    snapshot = snapshot or session:value "SELECT pg_export_snapshot()"
-  end
+function postgresql:share_snapshot(session, snapshot)
+  session:begin()
+  session:exec "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"
+  if snapshot then session:exec(self:with_literals { text = "SET TRANSACTION SNAPSHOT ?", values = { snapshot } }) end
+  return snapshot or session:value "SELECT pg_export_snapshot()"
 end
 
 function postgresql:indexes(session, info)

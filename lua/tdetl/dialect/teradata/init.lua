@@ -178,9 +178,9 @@ function teradata:slice_by_hash(columns, count)
   return conditions
 end
 
-function teradata:slice_table(session, info, readers)
+function teradata:slice_table(session, info, count)
   local placed_by = self:indexes(session, info)[1]
-  return placed_by and self:slice_by_hash(placed_by.columns, readers)
+  return placed_by and self:slice_by_hash(placed_by.columns, count)
 end
 
 local HINTS = {

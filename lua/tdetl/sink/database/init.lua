@@ -13,6 +13,7 @@ local names = require "tdetl.names"
 local native = require "tdetl.native"
 local scratch = require "tdetl.db.scratch"
 local sessions = require "tdetl.db.sessions"
+local shares = require "tdetl.sink.database.shares"
 local statement = require "tdetl.sql.statement"
 
 ---@class tdetl.LoadTuning what tdetl.copy asks for beyond a transfer's options
@@ -24,7 +25,7 @@ local statement = require "tdetl.sql.statement"
 ---@field merge? boolean an upsert must use MERGE
 ---@field delete? "others"|"matching" the rows whose key is not staged; or, before a plain insert, those whose key is
 
----@class tdetl.DatabaseWriter: tdetl.Writer
+---@class tdetl.DatabaseWriter: tdetl.SpreadWriter
 ---@field job tdetl.Job
 ---@field session tdetl.Session
 ---@field target tdetl.TableInfo
@@ -37,6 +38,7 @@ local statement = require "tdetl.sql.statement"
 ---@field create_later string[]
 ---@field refill_backup string[]
 ---@field staging? tdetl.Staging
+---@field shares? tdetl.Shares
 ---@field method "insert"|"upsert"|"merge"
 ---@field deleted? integer
 ---@field before_commit { run: fun(session: tdetl.Session), explain?: tdetl.Sql[] }[] in the transaction
@@ -142,11 +144,8 @@ local function plan_staging(self, reader)
   local session, tuning = self.session, self.tuning
   -- SQLite cannot write much to a file while another connection reads it.
   local shares_file = session.file and reader.session and reader.session.file == session.file
-  if
-    not (self.key or shares_file or not session.dialect.savepoints or (tuning.force_staging and self.target.exists))
-  then
-    return
-  end
+  local is_forced = self.job.spread or (tuning.force_staging and self.target.exists)
+  if not (self.key or shares_file or not session.dialect.savepoints or is_forced) then return end
   local column_names = lists.pluck(lists.pluck(self.mapping, "to"), "name")
   local database = tuning.staging_database or session.database.settings.staging_database
   self.staging = Staging.new(session, self.target, column_names, self.key, database)
@@ -182,6 +181,12 @@ function Writer.new(table_, job, plan, reader)
   job.cleanup:add(function()
     session:close()
   end)
+  if job.spread and session.file then
+    errors.usage(
+      "%s is a file, so it cannot be written by several machines; leave out --executor",
+      table_.database.label
+    )
+  end
   local self = setmetatable({
     job = job,
     session = session,
@@ -282,8 +287,25 @@ local function load_plan(self, plan)
   return dialect:load_plan(self.staging.info.sql, lists.join(columns, { number })), number.slot
 end
 
+---@param self tdetl.DatabaseWriter
+---@param plan tdetl.Plan
+local function add_loader(self, plan)
+  local session, dialect = self.session, self.session.dialect
+  local loading, number_slot = load_plan(self, plan)
+  if dialect.joins_statements then loading.sql = "RELEASE tdetl_rows; SAVEPOINT tdetl_rows; " .. loading.sql end
+  session.handle:plan(loading)
+  self.stage = plan:add(native.loader(session.handle, {
+    savepoints = dialect.savepoints,
+    write_moves_savepoint = dialect.joins_statements,
+    refusal_codes = dialect.refusal_codes,
+    allowed = self.job.rejected.allowed,
+    number_slot = number_slot,
+  }))
+end
+
 function Writer:open(plan)
   local session, dialect, staging = self.session, self.session.dialect, self.staging
+  if self.job.spread then self.shares = shares.plan(self) end
   self.job.cleanup:add(function()
     session:rollback()
   end)
@@ -296,17 +318,25 @@ function Writer:open(plan)
   if staging then scratch.create(session, staging.info, staging:create_sql(), self.job.cleanup) end
   if dialect.savepoints and not session.in_transaction then session:begin() end
   if not staging then clear_target(self) end
+  add_loader(self, plan)
+end
 
-  local loading, number_slot = load_plan(self, plan)
-  if dialect.joins_statements then loading.sql = "RELEASE tdetl_rows; SAVEPOINT tdetl_rows; " .. loading.sql end
-  session.handle:plan(loading)
-  self.stage = plan:add(native.loader(session.handle, {
-    savepoints = dialect.savepoints,
-    write_moves_savepoint = dialect.joins_statements,
-    refusal_codes = dialect.refusal_codes,
-    allowed = self.job.rejected.allowed,
-    number_slot = number_slot,
-  }))
+function Writer:share()
+  return self.shares
+end
+
+function Writer:open_share(plan, share, tag)
+  shares.create(self, share, tag)
+  if self.session.dialect.savepoints then self.session:begin() end
+  add_loader(self, plan)
+end
+
+function Writer:close_share()
+  if self.session.in_transaction then self.session:commit() end
+end
+
+function Writer:gather(reports, own)
+  shares.gather(self, reports, own.read)
 end
 
 function Writer:flush()

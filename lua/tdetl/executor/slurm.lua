@@ -1,0 +1,88 @@
+-- Tasks as a Slurm job array. The ticket and the reports are files in a folder that the nodes share.
+local errors = require "tdetl.errors"
+local lists = require "tdetl.lists"
+local paths = require "tdetl.paths"
+local shell = require "tdetl.shell"
+local uv = require "luv"
+
+---@class tdetl.Slurm: tdetl.Engine
+local slurm = {}
+
+slurm.OPTIONS = {
+  account = { "string" },
+  folder = { "string", default = "." },
+  program = { "string" },
+}
+
+-- Slurm itself starts a task again only when its node fails, so the script asks for it in the other cases.
+local SCRIPT = [[
+#!/bin/sh
+folder=%s
+attempt=$SLURM_ARRAY_TASK_ID.${SLURM_RESTART_COUNT:-0}.$$
+report=$folder/report.$attempt log=$folder/log.$attempt
+%s task "$folder/ticket" --index "$SLURM_ARRAY_TASK_ID" --report "$report" 2>"$log"
+code=$?
+[ -s "$report" ] || echo "it ended with exit code $code on $SLURMD_NODENAME $(tail -n 1 "$log")" >"$report"
+case $code in 0 | 2 | 3) exit $code ;; esac
+[ "${SLURM_RESTART_COUNT:-0}" -ge %d ] || scontrol requeue "${SLURM_ARRAY_JOB_ID}_$SLURM_ARRAY_TASK_ID"
+exit $code
+]]
+
+---@param batch tdetl.Batch
+---@param folder string
+---@return string[] command, string script
+local function submission(batch, folder)
+  local settings = batch.settings
+  local command = lists.join(
+    { "sbatch", "--job-name=" .. batch.name, "--requeue", "--export=ALL", "--output=/dev/null" },
+    { ("--array=0-%d%%%d"):format(batch.count - 1, settings.parallelism or batch.count) },
+    { "--cpus-per-task=" .. settings.cpus, "--mem=" .. settings.memory },
+    { settings.queue and "--partition=" .. settings.queue },
+    { settings.account and "--account=" .. settings.account },
+    { settings.time_limit and "--time=" .. settings.time_limit }
+  )
+  return command, SCRIPT:format(shell.quote(folder), shell.quote(settings.program or uv.exepath()), settings.retries)
+end
+
+function slurm.describe(batch)
+  local command, script = submission(batch, ("%s/.%s"):format(batch.settings.folder, batch.name))
+  return ("%s <<'END'\n%sEND"):format(table.concat(lists.map(command, shell.quote), " "), script)
+end
+
+---@param folder string
+local function read_reports(folder)
+  return lists.map(paths.list(folder), function(name)
+    local index = name:match("^report%.(%d+)%.")
+    local file <close> = index and io.open(folder .. "/" .. name, "rb")
+    local text = file and file:read("a"):match("^(.*)\n$") -- without its line end, it is still being written
+    return text and { id = name, slice = index + 1, text = text } or nil
+  end)
+end
+
+function slurm.submit(batch, cleanup)
+  local base = uv.fs_realpath(batch.settings.folder)
+  if not base then errors.usage("--cluster folder: %s does not exist", batch.settings.folder) end
+  local folder = paths.scratch_folder(base .. "/", "700", cleanup)
+  local ticket = assert(uv.fs_open(folder .. "/ticket", "wx", tonumber("600", 8)))
+  local written, problem = uv.fs_write(ticket, batch.ticket)
+  uv.fs_close(ticket)
+  if written ~= #batch.ticket then errors.fail("cannot write to %s: %s", folder, problem or "the disk is full") end
+
+  -- By name, as an sbatch that is interrupted may have submitted the job without telling its number.
+  local ours = "--name=" .. batch.name
+  cleanup:add(function()
+    shell.output { "scancel", "--quiet", ours }
+  end)
+  shell.output(submission(batch, folder))
+  return function()
+    local states = {}
+    for index, state in
+      shell.output({ "squeue", "--noheader", "--array", "--format=%K %T", ours }):gmatch("(%d+) (%S+)")
+    do
+      states[index + 1] = state == "RUNNING" and "running" or "waiting"
+    end
+    return { states = states, ended = read_reports(folder) }
+  end
+end
+
+return slurm
