@@ -136,15 +136,39 @@ cli.commands = {
   },
 }
 
+for _, spelling in ipairs {
+  { "preview", "Show the first rows of a config." },
+  { "issue", "Run a config once, on this machine." },
+  { "create", "Run a config on a schedule, on this machine." },
+  { "list", "List the scheduled configs." },
+  { "show", "Show a scheduled config, and where its cursor stands." },
+  { "update", "Change a scheduled config's settings, file or cursor." },
+  { "delete", "Remove a config's schedule." },
+  { "history", "List the runs of a scheduled config." },
+  { "run", "Run a scheduled config now." },
+} do
+  table.insert(cli.commands, {
+    name = "connector:" .. spelling[1],
+    summary = spelling[2],
+    define = from_module("tdetl.cli.connector", "define_" .. spelling[1]),
+    run = from_module("tdetl.cli.connector", spelling[1]),
+  })
+end
+
 local EXIT_CODES = [[
 Exit codes: 0 everything landed, 1 the run failed, 2 the command line or recipe is wrong,
 3 a data check failed, 75 another run holds the lock, 128 + n a signal.]]
 
 ---@param command tdetl.Command
+local function words_of(command)
+  return command == cli.commands[1] and "tdetl" or "tdetl " .. command.name
+end
+
+---@param command tdetl.Command
 ---@return table parser
 function cli.parser(command)
   local is_default = command == cli.commands[1]
-  local parser = argparse(is_default and "tdetl" or "tdetl " .. command.name):help_max_width(100):usage_max_width(100)
+  local parser = argparse(words_of(command)):help_max_width(100):usage_max_width(100)
   parser:description(
     is_default and "Moves rows between databases, files and Treasure Data, as a Lua recipe says." or command.summary
   )
@@ -202,7 +226,7 @@ local function dispatch(words)
   end
   local parser = cli.parser(command)
   local parsed, arguments = parser:pparse(words)
-  if not parsed then errors.usage("%s; see tdetl --help", arguments) end
+  if not parsed then errors.usage("%s; see %s --help", arguments, words_of(command)) end
   log.level = arguments.verbose and "debug" or arguments.quiet and "warn" or "info"
   if arguments.log_format == "json" then log.use_json(run.id) end
   log.results_reserved = arguments.json or false

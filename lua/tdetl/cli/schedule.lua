@@ -11,6 +11,7 @@ local registry = require "tdetl.schedule.registry"
 local run = require "tdetl.run"
 local schedules = require "tdetl.schedule"
 local store = require "tdetl.state.store"
+local target = require "tdetl.cli.target"
 local uv = require "luv"
 local zones = require "tdetl.schedule.zones"
 
@@ -59,6 +60,7 @@ function command.define(parser)
     :argname("<length>")
     :convert(command.seconds)
   parser:option("--env", "The environment in connections.lua; TDETL_ENV by default."):argname "<name>"
+  target.define(parser)
   parser:option("--cron", 'For update: another cron expression, or "" to stop firing.'):argname "<cron>"
   parser:option("--recipe", "For update: another recipe or config."):argname "<file>"
   parser:option("--rename", "For update: another name."):argname "<name>"
@@ -91,6 +93,7 @@ local function settings_from(arguments)
     cron = command.or_none(arguments.cron),
     recipe = arguments.recipe,
     name = arguments.rename,
+    params = target.words(arguments)[1] and target.words(arguments),
   }
 end
 
@@ -139,32 +142,26 @@ local function show(schedule, as_json)
   }, "", 300))
 end
 
----Runs a schedule's job in this process, once, and leaves its next firing as it is.
+---Gives this process the folder and the variables of a firing.
 ---@param schedule tdetl.Schedule
 ---@param time? string the scheduled time; now by default
----@param as_json? boolean
----@return integer exit_code
-function command.run_now(schedule, time, as_json)
+function command.enter(schedule, time)
   for name, value in pairs(schedules.variables(schedule, schedules.parse_time(time or "now", schedule.timezone))) do
     uv.os_setenv(name, value)
   end
   local entered, problem = uv.chdir(schedule.folder)
   if not entered then errors.fail("cannot start in %s: %s", schedule.folder, problem) end
   run.configure(schedule.environment)
-  return command.launch(schedules.words(schedule), as_json)
 end
 
+---Runs a job in this process.
 ---@param words string[] the arguments of `tdetl run`
 ---@param as_json? boolean
----@param name? "run"|"preview"
 ---@return integer exit_code
-function command.launch(words, as_json, name)
+function command.launch(words, as_json)
   local cli = require "tdetl.cli"
-  local chosen = assert(lists.find(cli.commands, function(candidate)
-    return candidate.name == (name or "run")
-  end))
-  local parser = cli.parser(chosen)
-  return chosen.run(lists.merge(parser:parse(words), { json = as_json }), parser)
+  local parser = cli.parser(cli.commands[1])
+  return cli.commands[1].run(lists.merge(parser:parse(words), { json = as_json }), parser)
 end
 
 ---Says where and by what a new schedule is run.
@@ -181,7 +178,7 @@ function actions.add(arguments, name, ...)
   local given, words = settings_from(arguments), { ... }
   if given.cron == nil and not given.at then given.cron = table.remove(words, 1) end
   given.name, given.recipe, given.environment = name, given.recipe or table.remove(words, 1), run.environment
-  given.params = words
+  given.params = lists.join(words, given.params)
   if not given.recipe then errors.usage("usage: tdetl schedule add %s", USAGE.add) end
   local record = show(schedules.add(given), arguments.json)
   command.explain()
@@ -189,7 +186,8 @@ function actions.add(arguments, name, ...)
 end
 
 function actions.update(arguments, name, ...)
-  local given = lists.merge(settings_from(arguments), { params = ... and { ... } })
+  local given = settings_from(arguments)
+  if ... then given.params = lists.join({ ... }, given.params) end
   return show(schedules.update(name, given), arguments.json)
 end
 
@@ -225,7 +223,11 @@ function command.run(arguments)
   if (#words == 0 and most ~= 0) or (most and (#words > most or next(settings_from(arguments)))) then
     errors.usage("usage: tdetl schedule %s %s", action, USAGE[action])
   end
-  if action == "run" then return command.run_now(registry.get(words[1]), words[2], arguments.json) end
+  if action == "run" then
+    local schedule = registry.get(words[1])
+    command.enter(schedule, words[2])
+    return command.launch(schedules.words(schedule), arguments.json)
+  end
   local result = actions[action](arguments, table.unpack(words))
   if arguments.json then io.stdout:write(json.encode(result), "\n") end
   store.close()

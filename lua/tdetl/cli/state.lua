@@ -218,7 +218,12 @@ local function print_details(entry)
   ))
 end
 
-local function entries_for(action, words, target_words)
+---Takes an action, and describes the checkpoints that it was on.
+---@param action string
+---@param words string[]
+---@param target_words string[]
+---@return table[]
+function command.perform(action, words, target_words)
   local taken = USAGE[action]
   if #words < #taken then
     errors.usage("usage: tdetl state %s %s [RECIPE [name=value ...]]", action, table.concat(taken, " "))
@@ -241,7 +246,7 @@ end
 ---@param arguments table
 ---@return integer exit_code
 function command.run(arguments)
-  local entries = entries_for(arguments.action, arguments.words, target.words(arguments))
+  local entries = command.perform(arguments.action, arguments.words, target.words(arguments))
   if arguments.json then
     io.stdout:write(json.encode(entries), "\n")
   elseif arguments.action == "show" then

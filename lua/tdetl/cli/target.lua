@@ -3,12 +3,7 @@ local lists = require "tdetl.lists"
 
 local target = {}
 
----@param path string
----@return boolean
-function target.is_config(path)
-  local extension = path:lower():gsub("%.liquid$", ""):match("%.(%a+)$")
-  return extension == "yml" or extension == "yaml" or extension == "json"
-end
+target.is_config = require "tdetl.config.is_config"
 
 ---@param parser table
 function target.define(parser)

@@ -7,21 +7,20 @@
 --   loaded:run()                 takes the steps, as the body of a recipe would; returns the transfer's result
 --   loaded:masked_text()         the config as YAML, without its secrets
 --   loaded:has_literal_secret()  whether a password or key is written out, and not taken from {{ env.NAME }}
---   loaded:preview_rows()        { columns = { { name, type } }, rows }, with Embulk's type names; needs no target
+--   loaded:preview_rows()        { headings, rows }, with Embulk's type names; needs no target
 --   loaded:recipe_text()         the recipe that does the same
 --   loaded.name                  of its transfer and checkpoint; loaded.database and loaded.table are the target
 --
--- On the command line a config is a recipe with the parameters database, table and time_column.
+-- On the command line a config is a recipe whose parameters are those options.
 local Program = require "tdetl.config.program"
-local display = require "tdetl.display"
 local document = require "tdetl.config.document"
 local fields = require "tdetl.config.fields"
 local filters = require "tdetl.config.filters"
 local gate = require "tdetl.gate"
 local input = require "tdetl.config.input"
+local listing = require "tdetl.listing"
 local lists = require "tdetl.lists"
 local log = require "tdetl.log"
-local native = require "tdetl.native"
 local output = require "tdetl.config.output"
 local params = require "tdetl.params"
 local place = require "tdetl.config.place"
@@ -35,6 +34,7 @@ local config = {}
 ---@field database? string
 ---@field table? string
 ---@field time_column? string
+---@field auto_create_table? boolean
 ---@field name? string of the transfer, unless the config has its own
 
 ---@class tdetl.Config
@@ -124,11 +124,14 @@ function config.load(path, given)
   }, Config)
 end
 
+function Config:require_target()
+  if self.database and self.table then return end
+  place.refuse(self.path, "there is no target; give --database and --table, or database and table under out")
+end
+
 ---@return tdetl.TransferResult
 function Config:run()
-  if not (self.database and self.table) then
-    place.refuse(self.path, "there is no target; give --database and --table, or database and table under out")
-  end
+  self:require_target()
   self.program:run()
   return self.program:evaluate(self.transfer)
 end
@@ -159,29 +162,23 @@ function Config:preview_rows()
   end)
 end
 
----@param taken tdetl.ConfigSample
-local function print_sample(taken)
-  local headings = lists.map(taken.columns, function(column)
-    return column.name .. ":" .. column.type
-  end)
-  local rows = lists.map(taken.rows, function(row)
-    return lists.map(row, function(value)
-      return value == native.null and "NULL" or tostring(value)
-    end)
-  end)
-  log.result(display.table(lists.join({ headings }, rows), "", 32))
-end
-
 local OPTIONAL = { required = false }
+config.PARAMS = {
+  database = OPTIONAL,
+  table = OPTIONAL,
+  time_column = OPTIONAL,
+  auto_create_table = { type = "boolean", required = false },
+  name = OPTIONAL,
+}
 
 ---Runs a config in the place of a recipe. A preview without a target shows only the source's rows.
 ---@param path string
 ---@return tdetl.TransferResult?
 function config.run(path)
-  local given = params.declare { database = OPTIONAL, table = OPTIONAL, time_column = OPTIONAL }
-  local loaded = config.load(path, lists.merge(given))
+  local loaded = config.load(path, lists.merge(params.declare(config.PARAMS)))
   if gate.mode == "preview" and not log.muted and not (loaded.database or loaded.table) then
-    return print_sample(loaded:preview_rows())
+    local taken = loaded:preview_rows()
+    return listing.print(taken.headings, taken.rows, "table", 32)
   end
   return loaded:run()
 end

@@ -137,7 +137,7 @@ end
 ---@return tdetl.ConfigOutput
 function output.translate(program, node, where, given, has_time)
   local section = fields.read(node, { keys = KEYS }, "out", where)
-  for _, key in ipairs { "database", "table", "time_column" } do
+  for _, key in ipairs { "database", "table", "time_column", "auto_create_table" } do
     section[key] = given[key] or section[key]
   end
   if section.stop_on_invalid_record == false then

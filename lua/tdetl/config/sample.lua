@@ -28,7 +28,7 @@ local function shown(value)
 end
 
 ---@class tdetl.ConfigSample
----@field columns { name: string, type: string }[]
+---@field headings string[] each column as name:type
 ---@field rows any[][] a value for each column, with tdetl.null for NULL; decimals and times are text
 
 ---Reads on a connection of its own, which cannot write.
@@ -40,15 +40,17 @@ function sample.take(declare)
   cleanup:add(function()
     gate.mode = mode
   end)
+  local column_names
   local function note_columns(_, plan)
-    taken.columns = lists.map(plan.columns, function(column)
-      return { name = column.name, type = embulk_type(column) }
+    column_names = lists.pluck(plan.columns, "name")
+    taken.headings = lists.map(plan.columns, function(column)
+      return column.name .. ":" .. embulk_type(column)
     end)
   end
   local function write(rows)
     for _, row in ipairs(rows) do
-      taken.rows[#taken.rows + 1] = lists.map(taken.columns, function(column)
-        return shown(row[column.name])
+      taken.rows[#taken.rows + 1] = lists.map(column_names, function(name)
+        return shown(row[name])
       end)
     end
   end

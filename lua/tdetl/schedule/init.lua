@@ -1,6 +1,8 @@
 -- Adding and changing schedules, and the command line that one stands for.
+local configs = require "tdetl.schedule.configs"
 local cron = require "tdetl.schedule.cron"
 local errors = require "tdetl.errors"
+local is_config = require "tdetl.config.is_config"
 local lists = require "tdetl.lists"
 local parameters = require "tdetl.schedule.parameters"
 local registry = require "tdetl.schedule.registry"
@@ -59,7 +61,11 @@ local function changes_for(old, given)
   check_name(new.name)
   zones.offset(new.timezone, 0)
   if given.recipe then check_recipe(given.recipe) end
-  if given.recipe or given.params then parameters.check(new) end
+  if is_config(new.recipe) and (given.recipe or given.params) then
+    changes.params = configs.checked_params(schedules.path(new), new.params, given.recipe and old.id and old)
+  elseif given.recipe or given.params then
+    parameters.check(new)
+  end
   changes.at, changes.next_time = nil, first_firing(old, new, given.at)
   return changes
 end
@@ -97,8 +103,6 @@ function schedules.path(schedule)
   return schedule.recipe:find("^/") and schedule.recipe or schedule.folder .. "/" .. schedule.recipe
 end
 
-local FLAGS = { environment = "env", target_database = "database", target_table = "table", time_column = "time-column" }
-
 ---The arguments of `tdetl run`.
 ---@param schedule tdetl.Schedule
 ---@return string[]
@@ -106,10 +110,11 @@ function schedules.words(schedule)
   local assignments = lists.map(lists.sorted_keys(schedule.params), function(name)
     return name .. "=" .. schedule.params[name]
   end)
-  local flags = lists.map(lists.sorted_keys(FLAGS), function(field)
-    return schedule[field] and ("--%s=%s"):format(FLAGS[field], schedule[field]) or nil
-  end)
-  return lists.join({ schedule.recipe }, assignments, flags)
+  return lists.join(
+    { schedule.recipe },
+    assignments,
+    { schedule.environment and "--env=" .. schedule.environment or nil }
+  )
 end
 
 ---The variables that tell a run which firing it is, and where the store is as seen from any folder.

@@ -22,11 +22,8 @@ local registry = {}
 ---@field time_limit? integer
 ---@field folder string the working directory
 ---@field recipe string
----@field params table<string, string>
+---@field params table<string, string> those of a config name its target
 ---@field environment? string
----@field target_database? string for a connector config, as are the next two
----@field target_table? string
----@field time_column? string
 ---@field next_time? integer the scheduled time of the first firing that nobody has claimed
 ---@field firing? integer the scheduled time of the firing that is under way
 ---@field attempt? integer of that firing, from 1

@@ -32,7 +32,6 @@ local MIGRATIONS = {
       cron TEXT, timezone TEXT NOT NULL, delay BIGINT NOT NULL, missed TEXT NOT NULL,
       retries INTEGER NOT NULL, retry_wait BIGINT NOT NULL, time_limit BIGINT,
       folder TEXT NOT NULL, recipe TEXT NOT NULL, params TEXT NOT NULL, environment TEXT,
-      target_database TEXT, target_table TEXT, time_column TEXT,
       next_time BIGINT, firing BIGINT, attempt INTEGER, claimed DOUBLE PRECISION, retry_at BIGINT)]],
 }
 
