@@ -1,3 +1,4 @@
+local cjson = require "cjson"
 local databases = require "support.databases"
 local process = require "support.process"
 local script = require "support.script"
@@ -260,6 +261,11 @@ describe("the Treasure Data sink", function()
     { 1, "HTTP 503", { status = 503, path = "upload_part", times = "always" } },
     { 1, "needs a master key", { status = 403, path = "commit" } },
     { 1, "another host", { status = 307, path = "upload_part", location = "http://127.0.0.1:1/" } },
+    { 1, "HTTP 413", nil, { max_part_bytes = 10 } },
+    { 1, "Too many parts", nil, { max_parts = 0 } },
+    { 1, "Illegal bulk import name", nil, { max_bulk_import_name = 8 } },
+    { 3, "refused 3 records", nil, { max_record_bytes = 8 } },
+    { 3, "refused 3 records", nil, { max_time = 1000 } },
     { 1, "after import_timeout", nil, { perform_polls = 100000 }, "import_timeout = 0.05" },
   }
   for _, status in ipairs { "uploading", "performing", "ready" } do
@@ -277,6 +283,13 @@ describe("the Treasure Data sink", function()
       assert_holds "0"
     end)
   end
+
+  it("commits nothing when the service refuses a column's name", function()
+    td:seed("sales.orders", { rows = OLD })
+    td:switches { max_column_name = 8 }
+    recipe:fails(1, "too long", load_query "SELECT 1 AS a_longer_name, 1 AS time")
+    assert_holds "0"
+  end)
 
   it("shows the refused records, in any layout", function()
     for _, layout in ipairs { "record", "wrapped", "text" } do
@@ -302,6 +315,52 @@ describe("the Treasure Data sink", function()
     assert.equal(1, child:wait().code)
     assert_holds "0"
   end)
+
+  it("says so when a table's id cannot tell whether a rename happened", function()
+    td:seed("sales.orders", { rows = OLD })
+    td:switches { id_after_swap = "stays_with_name" }
+    td:fault { action = "lose_reply", path = "table/rename" }
+    recipe:fails(1, "has its old rows or all the new ones", load_rows(2, REPLACE))
+    assert_holds "1 2"
+  end)
+
+  -- Appends two rows, and sends `request` while they are being uploaded.
+  local function load_during(request, body)
+    td:fault { action = "hold", path = "upload_part" }
+    local child = recipe:start(load_rows(2))
+    td:wait_until_held()
+    assert.equal(200, td:request("POST", request, { body = body }))
+    td:release()
+    return child:wait()
+  end
+
+  for _, conflict in ipairs { "refuse", "keep", "replace" } do
+    it("commits no value under a type that another load gave its column: " .. conflict, function()
+      td:seed("sales.orders", { rows = { { time = 5 } } })
+      td:switches { appended_type_conflict = conflict }
+      local result = load_during("/v3/table/append-schema/sales/orders", 'schema=[["id","string"]]')
+      assert.matches('"id" was added to the table as string', result.stderr)
+      assert.same({ 1, { { time = 5 } } }, { result.code, td:rows "sales.orders" })
+      assert.equal("string", td:state().databases.sales.orders.schema[1][2])
+    end)
+  end
+
+  it("takes a column that another load has added with the same type", function()
+    td:seed("sales.orders", {})
+    assert.equal(0, load_during("/v3/table/append-schema/sales/orders", 'schema=[["id","long"]]').code)
+    assert_holds "1 2"
+  end)
+
+  for follows, expected in pairs { table = { 1, 0 }, name = { 0, 2 } } do
+    it("fills no other table after a swap, when a bulk import follows its " .. follows, function()
+      td:seed("sales.orders", {})
+      td:seed("sales.other", {})
+      td:switches { bulk_import_follows = follows }
+      local result = load_during "/v3/table/swap/sales/orders/other"
+      assert.same(expected, { result.code, #td:rows "sales.orders" })
+      assert.same({}, td:rows "sales.other")
+    end)
+  end
 
   it("cleans up within two seconds of Ctrl-C #threads", function()
     td:seed("sales.orders", { rows = OLD })
@@ -394,20 +453,64 @@ describe("the Treasure Data sink", function()
   end)
 end)
 
+-- Whatever needs no control route, so that a real account can take the double's place.
 describe("Treasure Data #live", function()
-  it("takes an append and a replace", function()
-    local td, name = treasure_data.start_or_live(), ("tdetl_test.orders_%d_%d"):format(os.time(), uv.os_getpid())
-    finally(function()
-      td:request("POST", "/v3/table/delete/" .. name:gsub("%.", "/"))
-      td:stop()
-    end)
-    local recipe = script.new(nil, td.env)
-    for _, step in ipairs { { 3 }, { 2, REPLACE } } do
-      local code = load_rows(step[1], step[2]):gsub("sales.orders", name):gsub("retry_wait = 0.001,", "")
-      recipe:ok(code, { timeout = 280 })
-      process.wait_until(function()
-        return #td:tail(name, 10) == step[1]
-      end)
+  local td, recipe, name
+  lazy_setup(function()
+    td = treasure_data.start_or_live()
+    recipe = script.new(nil, td.env)
+    name = ("tdetl_test.orders_%d_%d"):format(os.time(), uv.os_getpid())
+  end)
+  lazy_teardown(function()
+    td:stop()
+  end)
+  after_each(function()
+    for _, listed in ipairs(cjson.decode((select(2, td:request("GET", "/v3/table/list/tdetl_test")))).tables or {}) do
+      local description = listed.name:find "^tdetl_state_" and listed.description or ""
+      if name == "tdetl_test." .. listed.name or description:find(name, 1, true) then
+        td:request("POST", "/v3/table/delete/tdetl_test/" .. listed.name)
+      end
     end
+  end)
+
+  -- Runs the code on this spec's table, and gives the rows once there are so many.
+  local function rows_after(code, count)
+    recipe:ok(code:gsub("sales.orders", name):gsub("retry_wait = 0.001,", ""), { timeout = 280 })
+    return process.wait_until(function()
+      local rows = td:tail(name, 10)
+      return #rows == count and rows
+    end)
+  end
+
+  it("takes an append, a replace and an empty source", function()
+    rows_after(load_rows(3), 3)
+    rows_after(load_rows(2, REPLACE) .. load_rows(0), 2)
+    rows_after(load_rows(0, REPLACE .. "allow_empty = true,"), 0)
+  end)
+
+  it("gives back every kind of value, under legal names", function()
+    local code = [[tdetl.transfer { to = tdetl.treasure_data {}:table "sales.orders", from = tdetl.rows {
+      columns = { { "At", "timestamp(6)" }, { "2nd Price", "decimal(38,2)" }, { "flag", "boolean" },
+        { "ratio", "double" }, { "bytes", "binary" }, { "name", "text" }, { "empty", "text" } },
+      rows = { { "2024-01-31 10:00:00.123456", "12345678901234567890.25", true, 0.1, "\0\255", "山😀", "" } } } }]]
+    local row = rows_after(code, 1)[1]
+    assert.same(
+      { 1706695200, "2024-01-31 10:00:00.123456", "12345678901234567890.25", 1, 0.1, "AP8=", "山😀", "" },
+      { row.time, row.at, row._2nd_price, row.flag, row.ratio, row.bytes, row.name, row.empty }
+    )
+  end)
+
+  it("keeps a checkpoint", function()
+    local code = ([[name = %q, incremental = { column = "id" },]]):format(name)
+    local function load_up_to(id)
+      return ([[db:exec "INSERT INTO t VALUES (%d, 1700000000)"
+        tdetl.transfer { from = db:table "t", %s to = tdetl.treasure_data {}:table "sales.orders" }]]):format(
+        id,
+        code
+      )
+    end
+    local open = [[db = tdetl.sqlite "live.db"; db:exec "CREATE TABLE IF NOT EXISTS t (id INTEGER, time INTEGER)" ]]
+    rows_after(open .. load_up_to(1), 1)
+    rows_after(open .. load_up_to(2), 2)
   end)
 end)

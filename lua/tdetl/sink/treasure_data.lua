@@ -188,7 +188,12 @@ local function rename_staging(self)
       if api:show_table(database, staging) then return false end
       -- Somebody may have deleted the staging table, and then the target is still the old one.
       local target = api:show_table(database, self.target.name)
-      return target ~= nil and target.id ~= (self.existing or {}).id
+      if target and target.id ~= (self.existing or {}).id then return true end
+      errors.fail(
+        "the staging table is gone and its renaming was not confirmed, so %s has its old rows or all the new ones; "
+          .. "run the load again",
+        self.target.label
+      )
     end,
   })
   self.staging = nil
@@ -196,13 +201,10 @@ end
 
 ---Left to itself, the commit would guess the new columns' types from their values.
 function Writer:add_columns()
-  if #self.added > 0 then
-    self.api:call(
-      "POST",
-      "table/append-schema",
-      { self.target.database, self.staging or self.target.name },
-      { params = { schema = json.encode(self.added) } }
-    )
+  local database, name = self.target.database, self.staging or self.target.name
+  local missing = #self.added > 0 and schema.still_missing(self.api:show_table(database, name), self.added) or {}
+  if #missing > 0 then
+    self.api:call("POST", "table/append-schema", { database, name }, { params = { schema = json.encode(missing) } })
   end
   self.added = {}
 end

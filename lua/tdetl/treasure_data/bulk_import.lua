@@ -12,6 +12,7 @@ local COMMIT_ATTEMPTS, TIDY_ATTEMPTS, RECORDS_SHOWN = 3, 20, 10
 ---@class tdetl.BulkImport
 ---@field api tdetl.TreasureDataApi
 ---@field name string
+---@field table? string the one that it was created for
 ---@field parts integer
 ---@field tag? string of the task that uploads
 ---@field frozen? boolean
@@ -29,6 +30,7 @@ end
 
 -- The name is ours alone, so a conflict means that an earlier try got through.
 function BulkImport:create(database, table_name)
+  self.table = table_name
   self.api:call("POST", "bulk_import/create", { self.name, database, table_name }, { fine = 409 })
 end
 
@@ -162,6 +164,10 @@ function BulkImport:perform(rows_sent, pool_name)
       display.plural(state.error_parts or 0, "part"),
       refused_records(self)
     )
+  end
+  -- Whether a bulk import follows a table that is renamed or swapped is not documented.
+  if self.table and state.table ~= self.table then
+    errors.fail("the table %s was renamed or deleted during the load; nothing was committed", self.table)
   end
   return state.valid_records
 end

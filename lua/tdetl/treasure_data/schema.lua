@@ -122,11 +122,41 @@ local function plan_column(plan, column, entry)
   return lists.merge(converted, { name = entry[1], native = entry[2] })
 end
 
+---@param shown? table a table as the service shows it
+---@return any[][] entries of key, type and perhaps alias
+local function entries_of(shown)
+  return shown and shown.schema and json.decode(shown.schema) or {}
+end
+
 ---@param existing_table table as the service shows it
 ---@return tdetl.Column[]
 function schema.columns(existing_table)
-  return lists.map(json.decode(existing_table.schema or "[]"), function(entry)
+  return lists.map(entries_of(existing_table), function(entry)
     return TYPES[entry[2]] and lists.merge(TYPES[entry[2]], { name = entry[1] })
+  end)
+end
+
+---The new columns that the table still lacks. Another load may have added some since this one was planned, and what
+---the service does with a second type for a column is not documented.
+---@param current? table the table as the service shows it now
+---@param added any[][]
+---@return any[][]
+function schema.still_missing(current, added)
+  local existing = entries_of(current)
+  return lists.filter(added, function(entry)
+    local found = lists.find(existing, function(other)
+      return other[1] == entry[1]
+    end)
+    if found and found[2] ~= entry[2] then
+      errors.fail(
+        'column "%s" was added to the table as %s during this load, whose values are %s; nothing was committed, '
+          .. "so run it again",
+        entry[1],
+        found[2],
+        entry[2]
+      )
+    end
+    return not found
   end)
 end
 
@@ -136,7 +166,7 @@ end
 ---@param settings { time_column?: string, unix_timestamp_unit: string }
 ---@return { from: tdetl.Column, to: tdetl.Column }[] mapping, any[][] existing, any[][] added
 function schema.plan(plan, existing_table, settings)
-  local existing = existing_table and existing_table.schema and json.decode(existing_table.schema) or {}
+  local existing = entries_of(existing_table)
   local time_from, unit = time_source(plan, settings.time_column), settings.unix_timestamp_unit
   local mapping, added, taken = {}, {}, {}
   for _, column in ipairs(plan.columns) do

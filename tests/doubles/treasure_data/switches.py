@@ -19,7 +19,7 @@ SWITCHES = {
     "last_log_timestamp": ("text", "integer", "null"),
     "aliases": ("readable", "numbered"),
     "appended_type_conflict": ("refuse", "keep", "replace"),
-    "id_after_swap": ("follows_rows", "stays_with_name"),
+    "id_after_swap": ("follows_rows", "stays_with_name"),  # Also after a rename over another table.
     "max_column_name": 128,
     # Bulk imports.
     "wrong_state_status": (409, 422),

@@ -127,6 +127,8 @@ def rename_table(account, request, database, old_name, new_name):
     tables = account.database(database).tables
     if not request.flag("overwrite"):
         check_unused(tables, new_name, account.switches.rename_conflict_status)
+    if new_name in tables and account.switches.id_after_swap == "stays_with_name":
+        tables[old_name].id = tables[new_name].id
     tables[new_name] = tables.pop(old_name)
     return reference(database, new_name)
 
