@@ -202,6 +202,11 @@ describe("Salesforce", function()
         compression = "none",
         unordered_rows = "by_id",
         expires_in = "present",
+        secret_in_body = "accept",
+        versions_need_token = false,
+        short_ids = "refuse",
+        fields_all = "accept",
+        bulk_order_and_limit = "accept",
       }
       assert.same(lines, both "db:object 'Thing__c'")
     end)
@@ -216,6 +221,16 @@ describe("Salesforce", function()
         assert.same(expected, both "db:query 'select owner.name, Spot__c from Thing__c'")
       end
       assert.same({ '{"Name":null}' }, both "db:query 'SELECT Name FROM Thing__c WHERE Price__c = 5'")
+    end)
+
+    it("keep a NUL, a lone NULL and the org's own separator", function()
+      org:put("Thing__c", { { Name = "a\0b" } })
+      org:switches { bulk_nulls = "bare", multipicklist_separator = "|" }
+      assert.same({ '{"Name":"a\\u0000b"}' }, both "db:object 'Thing__c':select 'Name':where \"Name LIKE 'a%'\"")
+      assert.same(
+        { '{"Tags__c":"a|b"}', '{"Tags__c":null}', '{"Tags__c":null}' },
+        both "db:object 'Thing__c':select 'Tags__c'"
+      )
     end)
 
     it("are held to their declared digits on request", function()
@@ -294,6 +309,11 @@ describe("Salesforce", function()
         { "db:query 'SELECT Id FROM Product2 FOR UPDATE'", "would change records" },
         { "db:query 'DELETE FROM Product2'", "SELECT fields FROM object" },
       }
+    end)
+
+    it("name a mistake whatever code Salesforce gives it", function()
+      org:switches { invalid_field_code = "MALFORMED_QUERY", invalid_type_code = "MALFORMED_QUERY" }
+      assert_mistakes { { "dump(db:object 'Product2':where 'Nope = 1')", "No such column 'Nope'" } }
     end)
 
     it("are built, ordered and limited", function()
@@ -400,6 +420,16 @@ describe("Salesforce", function()
       sf:fails(1, "INVALIDENTITY", "dump(db:object('CaseStatus', { api = 'bulk' }))")
     end)
 
+    it("is Bulk under any status of a timeout", function()
+      for jobs, status in ipairs { 408, 500 } do
+        org:switches { timeout_status = status }
+        org:fault { action = "query_timeout", times = "always" }
+        assert_all_codes "auto"
+        assert.equal(jobs, count("POST", "/jobs"))
+        org:clear_faults()
+      end
+    end)
+
     it("is Bulk for a query too long for a URL, and REST for a blob", function()
       local fields = tablex.imap(function(number)
         return { name = ("A_field_with_a_rather_long_name_%d__c"):format(number), type = "string" }
@@ -411,6 +441,8 @@ describe("Salesforce", function()
       org:define { name = "Document", fields = { { name = "Body", type = "base64" } } }
       org:put("Document", { { Body = "AAEC" } })
       assert.matches('/Body"}$', (sf:ok "dump(db:object 'Document')"))
+      org:switches { base64_in_rest = "inline" }
+      assert.matches('"Body":"AAEC"}$', (sf:ok "dump(db:object 'Document')"))
     end)
   end)
 
@@ -450,6 +482,33 @@ describe("Salesforce", function()
       local result = child:wait()
       assert.equal(1, result.code)
       assert.matches("the records have changed", result.stderr, 1, true)
+    end)
+
+    it("resume after the last Id only if the records up to it are all there", function()
+      local function read_while(change)
+        org:fault { action = "hold", path = "/query/" }
+        local child = sf:start(read_codes "rest")
+        org:wait_until_held()
+        change()
+        org:fault { action = "expire_locator" }
+        org:release()
+        return child:wait()
+      end
+      local result = read_while(function()
+        org:products(1)
+      end)
+      assert.same({ 0, codes(1, 11) }, { result.code, sorted_lines(result.stdout) })
+      org:fault { action = "lose_records", path = "/query$" }
+      result = read_while(function() end)
+      assert.equal(1, result.code)
+      assert.matches("the records have changed", result.stderr, 1, true)
+    end)
+
+    it("end a read whose pages go round", function()
+      org:fault { action = "repeat_page", path = "/query/", times = "always" }
+      sf:fails(3, "counted 10 records, but 12 arrived", read_codes "rest")
+      org:fault { action = "lose_records", path = "/query/", count = 4, times = "always" }
+      sf:fails(1, "repeats an empty page", read_codes "rest")
     end)
 
     it("end a read whose cursor never lasts", function()

@@ -61,6 +61,24 @@ function Rest.new(api, read)
 end
 
 ---@param self tdetl.SalesforceRest
+local function refuse_changed_rows(self)
+  errors.fail(
+    "%s: the cursor expired and the records have changed, so the read cannot go on; run again%s",
+    self.read.label,
+    self.by_id and "" or ", or leave out the order"
+  )
+end
+
+---A new total is harmless only if the difference lies among the records that are still to come.
+---@param self tdetl.SalesforceRest
+local function recount_read_rows(self)
+  local counting = self.soql:where("Id <= " .. literals.of(self.last_id))
+  counting = counting:changed { list = { "COUNT()" }, order = false, limit = false }
+  local counted = self.api:call(self.read.operation, { params = { q = counting:text() } })
+  if counted.totalSize ~= self.rows then refuse_changed_rows(self) end
+end
+
+---@param self tdetl.SalesforceRest
 local function start_query(self)
   local soql = self.soql
   if self.by_id and self.last_id then
@@ -69,9 +87,7 @@ local function start_query(self)
   self.replay = not self.by_id and self.rows > 0 and { rows = 0, digest = "" } or nil
   local body = self.api:call(self.read.operation, { params = { q = soql:text() } }, decode)
   local expected = (self.by_id and self.rows or 0) + (math.tointeger(tonumber(body.totalSize)) or 0)
-  if self.expected and expected ~= self.expected then
-    log.warn("%s: Salesforce now counts %d records, not %d as at the start", self.read.label, expected, self.expected)
-  end
+  if self.by_id and self.last_id and expected ~= self.expected then recount_read_rows(self) end
   self.expected = expected
   return body
 end
@@ -115,14 +131,6 @@ local function cell(record, column)
   return '"' .. (type(value) == "table" and json.encode(value) or tostring(value)):gsub('"', '""') .. '"'
 end
 
----@param self tdetl.SalesforceRest
-local function refuse_changed_rows(self)
-  errors.fail(
-    "%s: the cursor expired and the records have changed, so the read cannot go on; run again, or leave out the order",
-    self.read.label
-  )
-end
-
 ---Whether this line was handed on before the query was started again.
 ---@param self tdetl.SalesforceRest
 local function is_repeated(self, line)
@@ -158,6 +166,11 @@ function Rest:fetch(fd)
   end
   self.done = body.done == true
   if self.done and self.replay then refuse_changed_rows(self) end
+  -- More records than it counted, or none at all, would otherwise let a service keep the read going for ever.
+  if self.rows > self.expected then self:verify(self.rows) end
+  if not self.done and not (body.records or {})[1] and body.nextRecordsUrl == self.next_path then
+    errors.fail("%s: Salesforce repeats an empty page", self.read.label)
+  end
   self.next_path = not self.done and path_of_next(self, body.nextRecordsUrl) or nil
   overwrite(fd, table.concat(lines))
   return { fd = fd, columns = self.read.columns, header = false }

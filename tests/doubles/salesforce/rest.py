@@ -98,6 +98,8 @@ def page(org, request, locator, start):
     rows = [] if cursor.query.counts_only else cursor.rows[start:end]
     if fault := request.fault("lose_records"):
         rows = rows[fault.count:]
+    if request.fault("repeat_page"):
+        end = start
     body = {"totalSize": len(cursor.rows), "done": end >= len(cursor.rows)}
     if not body["done"]:
         body["nextRecordsUrl"] = f"{org.switches.next_records_origin}{base}query/{locator}-{end}"

@@ -21,6 +21,7 @@ class Service:
     Control = Control
     FAULT_ACTIONS = {
         "expire_token": "/services/data/",
+        "repeat_page": r"/query/\w+-\d+$",
         "expire_locator": r"/query/\w+-\d+$",
         "query_timeout": "0/query(All)?$",
         "fail_job": "/jobs/query$",
