@@ -4,7 +4,6 @@ local products = require "products"
 local tdetl = require "tdetl"
 
 local warehouse = tdetl.connection "warehouse"
-local this_folder = debug.getinfo(1, "S").source:match "^@(.*/)" or ""
 
 local function restore()
   warehouse:transaction(function()
@@ -14,7 +13,7 @@ local function restore()
 end
 
 local tables = { TARGET = products.target, BACKUP = products.backup }
-local script = warehouse:bteq(this_folder .. "back_up_and_empty.bteq", tables)
+local script = warehouse:bteq("back_up_and_empty.bteq", tables)
 tdetl.log.info(("script's return code: %d"):format(script.code))
 
 local loaded, outcome = pcall(products.load, { mode = "append" })

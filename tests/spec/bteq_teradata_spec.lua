@@ -90,6 +90,15 @@ describe("BTEQ on Teradata", function()
     assert.matches("already in BTET mode", bteq(logon .. ".SET SESSION TRANSACTION ANSI").stderr)
   end)
 
+  it("undoes a failed transaction even where the database would keep it", function()
+    system:switch { error_undoes_transaction = false }
+    finally(function()
+      system:switch { error_undoes_transaction = true }
+    end)
+    local work = "BT;\nINS INTO t VALUES (1, 'a', 1);\nINS INTO t VALUES (1, 'b', 1);\nINS INTO t VALUES (2, 'a', 1);\n"
+    assert.same({ 3510 % 256, "2" }, { bteq(logon .. work .. "ET;\n.QUIT ERRORCODE").code, ids() })
+  end)
+
   it("leaves the recipe's session in its own database, with no transaction open", function()
     system:add_database "other"
     local recipe = script.new(system.connection, system.env)

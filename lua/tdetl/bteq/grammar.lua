@@ -246,6 +246,10 @@ function grammar.parse(name, written)
     errors.usage("there is no command .%s%s", name, suggestion or "")
   end
   local arguments = form.pattern:match(written)
+  local merge_count = not arguments and written:upper():match("%f[%a](%a+)COUNT%f[%A]")
+  if lists.set({ "INSERT", "UPDATE", "DELETE" })[merge_count] then
+    errors.usage("%sCOUNT is not supported, as ODBC gives only a MERGE's total; use ACTIVITYCOUNT", merge_count)
+  end
   if not arguments then errors.usage("write .%s%s %s", SETTINGS[name] and "SET " or "", name, form.usage) end
   check_support(name, arguments)
   return arguments

@@ -6,10 +6,12 @@ local gate = require "tdetl.gate"
 local interpreter = require "tdetl.bteq.interpreter"
 local lists = require "tdetl.lists"
 local options = require "tdetl.options"
+local project = require "tdetl.project"
 local review = require "tdetl.bteq.review"
 local script = require "tdetl.bteq.script"
 local sessions = require "tdetl.db.sessions"
 local transcript = require "tdetl.bteq.transcript"
+local uv = require "luv"
 
 local bteq = {}
 
@@ -52,6 +54,18 @@ local function raise(run, path, result)
   error(err)
 end
 
+---A script is code, and so is looked for beside the recipe as a module is. A path that was typed as a parameter
+---means the working folder.
+---@param path string
+---@return string
+local function locate(path)
+  local beside = project.folder .. "/" .. path
+  local real_beside, real_here = not path:find("^/") and uv.fs_realpath(beside), uv.fs_realpath(path)
+  if not real_beside or real_beside == real_here then return path end
+  if real_here then errors.usage("%s may mean %s or %s; give the whole path", path, real_beside, real_here) end
+  return beside
+end
+
 ---@param database tdetl.Database
 ---@param path string
 ---@param vars? table<string, any>
@@ -64,7 +78,7 @@ function bteq.step(database, path, vars)
   end
   local function load()
     local reading = { syntax = database:get_dialect().syntax, vars = vars or {}, passes_logon = true }
-    return load_checked(path, reading), reading
+    return load_checked(locate(path), reading), reading
   end
   local step = { kind = "bteq", label = path, writes = true }
   function step.preview()
