@@ -10,6 +10,7 @@ errors.FAILED, errors.USAGE, errors.DATA, errors.LOCKED = 1, 2, 3, 75
 ---@field placed? boolean by errors.at
 ---@field code? integer the database's own number
 ---@field state? string SQLSTATE
+---@field took_effect? boolean the database did what was asked all the same
 ---@field passing? boolean trying again may help
 ---@field exists_already? boolean a table or column to create does
 ---@field missing_object? boolean a table, column or file does not exist

@@ -68,7 +68,10 @@ static bool load_group(load_stage *load, batch *b, db_rows group, failure *why) 
         return mark(load, DB_COMMIT, why);
     }
     failure undo;
-    if (!blames_a_row(load, why) || !mark(load, DB_ROLLBACK, &undo)) return false;
+    bool blamed = blames_a_row(load, why);
+    // A transaction that was begun here ends here, or the staging table's DROP would join it and be undone.
+    bool undone = (blamed || !load->settings.savepoints) && mark(load, DB_ROLLBACK, &undo);
+    if (!blamed || !undone) return false;
     if (group.count == 1) {
         batch_reject(b, group.rows[0], NULL, "%s", essence_of(why->message));
         load->refused++;

@@ -233,6 +233,40 @@ describe("copying between Teradata systems", function()
     assert.matches("VALUES", to:requests('^COLLECT STATISTICS.*ON "sales"."rich 2"')[1].sql)
   end)
 
+  it("does the same where the manuals leave a choice", function()
+    local choices = { show_row_characters = 3, show_line_end = "\n", invalid_map = "default", collect_is_ddl = false }
+    choices.stats_view, choices.columns_qv, choices.rename_across_databases = false, true, true
+    local defaults = require("teradata.switches").defaults()
+    local function switch(values)
+      for name in pairs(choices) do
+        from:switch { [name] = values[name] }
+        to:switch { [name] = values[name] }
+      end
+    end
+    switch(choices)
+    finally(function()
+      switch(defaults)
+    end)
+    expect(
+      { "ok", "2 .*no map" },
+      recipe:ok [[
+      for _, map in ipairs { "TD_Map2", "nowhere" } do
+        copy { "rich", rename_to = "on_" .. map, map = map, copy = "both" }
+      end]]
+    )
+    assert.same({ source:rows "rich", "" }, { target:rows "on_TD_Map2", target:tables "on_nowhere" })
+    assert.matches("VALUES", to:requests('^COLLECT STATISTICS.*ON "sales"."on_TD_Map2"')[1].sql)
+  end)
+
+  it("stages a full copy into PostgreSQL only when forced to", function()
+    local other = TARGETS[3]
+    other:create("forced", COLUMNS)
+    local code = 'copy { "items", rename_to = "forced", compare_ddl = false, force_target_staging = %s }'
+    for forced, check in pairs { [true] = assert.matches, [false] = assert.not_matches } do
+      check("CREATE [^\n]*tdetl_", (script_for(source, other):ok(code:format(forced), { before = { "preview" } })))
+    end
+  end)
+
   it("uses MERGE only where Teradata can", function()
     target:create("multi", COLUMNS)
     expect(

@@ -443,10 +443,17 @@ describe("Teradata", function()
     local faults = {
       system:fault { match = '^INSERT INTO "sales"."tdetl_', error = 2631, row = 4 },
       system:fault { match = '^INSERT INTO "sales"."retried"', error = 2631, when = "after" },
+      system:fault { match = "^COMMIT", error = 2828 },
     }
     expect({ "ok" }, recipe:ok 'load("retried", "1,a 2,b 3,c 4,d 5,e 6,f")')
-    assert.same({ 1, 1 }, { faults[1].hits(), faults[2].hits() })
+    assert.same({ 1, 1, 1, "" }, { faults[1].hits(), faults[2].hits(), faults[3].hits(), db:tables() })
     assert.equal("7", db:sql "SELECT COUNT(*) FROM retried")
+  end)
+
+  it("drops its staging table when the database runs out of space", function()
+    system:fault { match = '^INSERT INTO "sales"."tdetl_', error = 2644 }
+    expect({ "1 .*2644" }, recipe:ok 'load("no_room", "1,a")')
+    assert.equal("", db:tables())
   end)
 
   it("keeps the old rows and drops its staging table when the connection is lost", function()
@@ -454,6 +461,35 @@ describe("Teradata", function()
     system:fault { match = '^INSERT INTO "sales"."cut_off"', lose = true }
     expect({ "1 " }, recipe:ok 'load("cut_off", "1,a", { mode = "replace" })')
     assert.same({ "0,old", "" }, { db:rows "cut_off", db:tables() })
+  end)
+
+  it("takes a commit whose answer was lost in a restart for done", function()
+    db:create("restarted", LOOSE)
+    -- The first commit is that of the staged rows, and the third, after a new start, the target's.
+    local faults = {}
+    for index, nth in ipairs { 1, 3 } do
+      faults[index] = system:fault { match = "^COMMIT", error = 2826, when = "after", nth = nth }
+    end
+    expect({ "ok" }, recipe:ok 'load("restarted", "1,a")')
+    assert.same({ 1, 1, "1,a", "" }, { faults[1].hits(), faults[2].hits(), db:rows "restarted", db:tables() })
+  end)
+
+  it("creates a table for more unsized texts than it may have LOBs, and cuts none", function()
+    system:switch { max_row_bytes = 65536 }
+    finally(function()
+      system:switch { max_row_bytes = 1048576 }
+    end)
+    expect(
+      { "ok", '3 row 1, column "c40".*VARCHAR%(775%)' },
+      recipe:ok [[
+      for _, last in ipairs { 775, 776 } do
+        local columns, row = {}, {}
+        for index = 1, 40 do columns[index], row[index] = { "c" .. index, "text" }, ("é"):rep(775) end
+        row[40] = ("é"):rep(last)
+        load("texts_40", tdetl.rows { columns = columns, rows = { row } })
+      end]]
+    )
+    assert.equal("775", db:sql "SELECT CHARACTERS(c40) FROM texts_40")
   end)
 
   it("stays within the limits of an array", function()
@@ -489,6 +525,11 @@ describe("Teradata", function()
       show_line_end = "\n",
       non_finite_floats = true,
       described_length = "bytes",
+      default_character_set = "UNICODE",
+      set_is_ddl = false,
+      with_in_derived_table = true,
+      max_request_bytes = 7340032,
+      show_row_characters = 7,
     },
   } do
     it("loads typed NULLs, LOBs and fractions " .. name, function()

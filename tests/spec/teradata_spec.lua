@@ -296,6 +296,7 @@ describe("a Teradata column", function()
   it("is text when its own type's name only starts like a built-in one", function()
     assert.equal("text nil", described 'type_name = "DATE_RANGE", code = 12, size = 30, digits = 0')
     assert.equal("text nil", described 'type_name = "INT2D", code = 0, size = 0, digits = 0')
+    assert.equal("text nil", described 'type_name = "INTEGER ARRAY[5]", code = 12, size = 61, digits = 0')
     assert.equal("text nil", described 'type_name = "", code = 1, size = 0, digits = 0')
   end)
 

@@ -124,6 +124,13 @@ local LONG = {
   { "XML", { "CREATEXML('<a>b</a>')", '"<a>b</a>"' } },
 }
 
+-- A real system lacks these.
+local DEFINED = {
+  { "SYSUDTLIB.PHONE_LIST", text "('555 01','語',NULL)", text "()" },
+  { "SYSUDTLIB.GRID", text "(1,2,9223372036854775807,4)" },
+  { "SYSUDTLIB.ADDRESS", text " 1 Main St " },
+}
+
 local ROWS = 4
 
 local function fill(system, name, cases)
@@ -250,6 +257,22 @@ describe("Teradata's types", function()
       { row.c4, row.c5, row.c7, row.c10, row.c13, row.c16, row.c21, row.c23, row.c29 }
     )
   end)
+
+  for _, code in ipairs { "transform", "unknown" } do
+    it("arrive as text from an ARRAY or a UDT, also in a copy, when its type code is " .. code, function()
+      system:switch { defined_types = code }
+      fill(system, code .. "_t", DEFINED)
+      local next_line = under_both_character_sets((([[
+        for _, to in ipairs { db, tdetl.sqlite "mart.db" } do
+          tdetl.copy { from = db, to = to, tables = "NAME", rename_to = "NAME_copy" }
+          dump(to:table "NAME_copy":order_by "id")
+        end]]):gsub("NAME", code .. "_t")))
+      for _, label in ipairs { "UTF16", "UTF16 to SQLite", "UTF8", "UTF8 to SQLite" } do
+        check(next_line, DEFINED, label)
+      end
+      assert.matches("c2 SYSUDTLIB.GRID", system:sql(("SHOW TABLE %s_t_copy"):format(code)):gsub("\n", ""), nil)
+    end)
+  end
 
   it("arrive whole as LOBs of over 1 MB", function()
     local piece = ("語😀a"):rep(5000)

@@ -214,14 +214,13 @@ function System:logons()
   return self.control:recorded "logon"
 end
 
--- Closes this process's connections, and removes the system.
+-- Closes this process's connections. The storage stays, as DROP DATABASE would wait for every session of the server,
+-- those that another spec has stalled included.
 function System:stop()
   for _, connection in ipairs(self.connections) do
     connection:close()
   end
-  if self.live then return end
-  self.control.postgres:close()
-  administer(("DROP DATABASE %s WITH (FORCE)"):format(self.storage))
+  if not self.live then self.control.postgres:close() end
 end
 
 return teradata

@@ -221,8 +221,9 @@ function Session:commit()
     errors.fail("the transaction cannot be committed, as a statement in it failed: %s", self.doomed.message)
   end
   local ok, err = pcall(loop.shield, self.call, self, "transact", "commit")
-  if not ok then
+  if not ok and not errors.from(err).took_effect then
     err = errors.from(err)
+    self.doomed = err
     if self.broken then
       err.message, err.passing =
         "the connection was lost during COMMIT, so the changes were made either all or not at all: " .. err.message, nil

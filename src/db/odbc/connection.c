@@ -256,10 +256,14 @@ static void odbc_finish(db_connection *db) {
 static bool odbc_transact(db_connection *db, db_transaction_step step, failure *why) {
     odbc_connection *odbc = (odbc_connection *)db;
     SQLSMALLINT outcome = step == DB_COMMIT ? SQL_COMMIT : SQL_ROLLBACK;
-    if (step != DB_BEGIN && !check_connection(odbc, SQLEndTran(SQL_HANDLE_DBC, odbc->handle, outcome), why))
-        return false;
     SQLPOINTER autocommit = NUMBER_ARGUMENT(step == DB_BEGIN ? SQL_AUTOCOMMIT_OFF : SQL_AUTOCOMMIT_ON);
-    return check_connection(odbc, SQLSetConnectAttr(odbc->handle, SQL_ATTR_AUTOCOMMIT, autocommit, 0), why);
+    if (step == DB_BEGIN || check_connection(odbc, SQLEndTran(SQL_HANDLE_DBC, odbc->handle, outcome), why))
+        return check_connection(odbc, SQLSetConnectAttr(odbc->handle, SQL_ATTR_AUTOCOMMIT, autocommit, 0),
+                                why);
+    // A failed commit ends the transaction too, or nothing that follows would ever be committed.
+    if (step == DB_COMMIT && SQL_SUCCEEDED(SQLEndTran(SQL_HANDLE_DBC, odbc->handle, SQL_ROLLBACK)))
+        SQLSetConnectAttr(odbc->handle, SQL_ATTR_AUTOCOMMIT, autocommit, 0);
+    return false;
 }
 
 static void odbc_cancel(db_connection *db) {

@@ -36,6 +36,7 @@ switches.choices = {
   zoned_types = { "datetime", "character" },
   interval_types = { "interval", "character" },
   vendor_type_codes = { "recalled", "other" }, -- the numbers for PERIOD and XML
+  defined_types = { "transform", "unknown" }, -- the type code of a UDT or an ARRAY
   -- Values
   leading_zero = { false, true },
   number_exponent = { true, false },

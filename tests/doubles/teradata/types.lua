@@ -23,6 +23,10 @@ types.info = {
   CO = { name = "CLOB", family = "text", odbc = -1, wide = -10, lob = true },
   JN = { name = "JSON", family = "text", odbc = -1, wide = -10, lob = true },
   XM = { name = "XML", family = "text", odbc = 18003, lob = true, vendor_code = true },
+  -- The site's own types, of which a client sees only the text of their transforms.
+  A1 = { name = "SYSUDTLIB.PHONE_LIST", family = "text", odbc = 12, wide = -9, defined = true },
+  AN = { name = "SYSUDTLIB.GRID", family = "text", odbc = 12, wide = -9, defined = true },
+  UT = { name = "SYSUDTLIB.ADDRESS", family = "text", odbc = 12, wide = -9, defined = true },
   BF = { name = "BYTE", family = "byte", odbc = -2, storage = "bytea" },
   BV = { name = "VARBYTE", family = "byte", odbc = -3, storage = "bytea" },
   BO = { name = "BLOB", family = "byte", odbc = -4, storage = "bytea", lob = true },
@@ -125,6 +129,7 @@ function types.ddl(type)
     return leading .. (type.scale and ("(%d)"):format(type.scale) or "")
   end
   if info.width and type.scale then return (info.name:gsub("^%a+", "%0(" .. type.scale .. ")")) end
+  if info.defined then return info.name end
   if type.length and type.code ~= "XM" then return ("%s(%d)"):format(info.name, type.length) end
   if type.scale then return ("%s(%s,%d)"):format(info.name, type.precision or "*", type.scale) end
   return info.name

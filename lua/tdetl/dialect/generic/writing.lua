@@ -20,6 +20,11 @@ local types = require "tdetl.types"
 ---@field others string[] quoted
 ---@field match string the condition that joins the two
 
+---@class tdetl.ColumnPlace where a new column will stand
+---@field in_index? boolean
+---@field columns tdetl.Column[] all of the table's
+---@field same_words? boolean it comes from a database of this kind
+
 ---@class tdetl.DialectWriting
 ---@field savepoints? boolean a refused row can be undone inside a transaction
 ---@field joins_statements? boolean other statements can share a round trip with the one that loads
@@ -33,7 +38,7 @@ local types = require "tdetl.types"
 ---@field typed_literals? boolean a date's default is DATE '...'
 ---@field stages_in_database? boolean staging tables are not temporary
 ---@field create_like_loses_types? boolean
----@field type_sql? fun(self, t: tdetl.Type, place: table): string the type that holds every value of another database's
+---@field type_sql? fun(self, t: tdetl.Type, place: tdetl.ColumnPlace): string holds every value of another database's
 ---@field parse_type? fun(self, native: string): tdetl.Type
 ---@field check_target? fun(self, session: tdetl.Session, info: tdetl.TableInfo)
 ---@field maps? fun(self, session: tdetl.Session): string[]

@@ -79,7 +79,7 @@ local function string_type(t, in_index, crowded)
 end
 
 ---@param t tdetl.Type
----@param place { in_index?: boolean, lengths: integer[] }
+---@param place tdetl.ColumnPlace
 ---@return string
 function writing.type_sql(_, t, place)
   if t.kind == "boolean" then return "tinyint(1)" end
@@ -94,7 +94,7 @@ function writing.type_sql(_, t, place)
     if not t.precision then return "decimal(65,30)" end
     return t.precision <= 65 and t.scale <= 30 and ("decimal(%d,%d)"):format(t.precision, t.scale) or "longtext" .. TEXT
   elseif t.kind == "text" or t.kind == "binary" then
-    return string_type(t, place.in_index, is_crowded(place.lengths))
+    return string_type(t, place.in_index, is_crowded(lists.pluck(place.columns, "length")))
   end
   local fraction = (t.scale or 6) > 0 and ("(%d)"):format(math.min(t.scale or 6, 6)) or ""
   return ({ date = "date", time = "time" .. fraction, timetz = "varchar(32)" .. TEXT })[t.kind]

@@ -189,6 +189,7 @@ local HINTS = {
   [2646] = "read fewer rows at a time, or ask for more spool",
   [2652] = "a FastLoad or MultiLoad job holds the table; finish or release it",
   [2802] = "a SET table cannot hold two equal rows; make it MULTISET",
+  [2826] = "outside a transaction, the statement has taken effect",
   [3151] = "the site's workload rules refused the query; try later",
   [3523] = "ask for that right on the object",
   [3524] = "ask for CREATE TABLE and DROP TABLE there, or set staging_database",
@@ -196,6 +197,7 @@ local HINTS = {
   [3802] = "check the database's name",
   [3807] = "check the name, and the connection's database",
   [3932] = "run DDL outside a transaction",
+  [3933] = "create the table first, with shorter columns or CLOBs",
   [5315] = "ask for that right on the object",
   [6706] = "the column is LATIN; make it CHARACTER SET UNICODE",
   [7423] = 'another session holds a lock; try later, or read with lock = "access"',
@@ -203,7 +205,7 @@ local HINTS = {
   [9128] = "change fewer rows in one transaction",
   [9804] = "select fewer long columns, or cast them to CLOB",
 }
-local PASSING = lists.set { 2631, 2639, 2641, 2825, 2828, 2835, 3111, 3598, 3603, 7423 }
+local PASSING = lists.set { 2631, 2639, 2641, 2825, 2826, 2828, 2835, 3111, 3598, 3603, 7423 }
 local MISSING = lists.set { 3802, 3807, 3810, 3822, 5628 }
 
 -- The database's code is in the native field, or in the text, or both; at logon the field may hold the driver's.
@@ -222,6 +224,7 @@ function teradata:explain(err)
   if from_database then text = ("Teradata error %d: %s"):format(err.code, text) end
   err.message = HINTS[err.code] and ("%s (%s)"):format(text, HINTS[err.code]) or text
   err.passing, err.missing_object, err.exists_already = PASSING[err.code], MISSING[err.code], err.code == 3803
+  err.took_effect = err.code == 2826 -- a restart lost only the answer
 end
 
 return teradata

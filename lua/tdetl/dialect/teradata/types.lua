@@ -39,7 +39,7 @@ NAMED.INT, NAMED.NUMERIC, NAMED.REAL, NAMED.DOUBLE, NAMED.GRAPHIC =
 ---@return tdetl.Type?
 function teradata_types.named(name)
   local known = NAMED[name:upper():match("^[^%s(]+")]
-  if not known then return nil end
+  if not known or name:upper():find("ARRAY") then return nil end
   local t = lists.merge(known)
   if t.kind:find("^time") and name:upper():find("TIME ZONE") then t.kind = t.kind .. "tz" end
   return t
@@ -126,11 +126,26 @@ end
 local LONGEST_VARCHAR, LONGEST_VARBYTE, LONGEST_KEY = 32000, 64000, 2000
 local TEXT = " CHARACTER SET UNICODE CASESPECIFIC"
 
+local MOST_LOBS, ROW_BYTES, SHORTEST_SHARE = 32, 62000, 255
+
+---The length for text that states none. A table holds few LOBs, so where there would be more, such columns share
+---what the others leave of the smallest row that a system may have.
+---@param columns tdetl.Column[]
+---@return number
+local function unsized_length(columns)
+  local lobs, free = 0, ROW_BYTES
+  for _, column in ipairs(columns) do
+    local is_lob = (column.kind == "text" or column.kind == "binary") and (column.length or math.huge) > LONGEST_VARCHAR
+    lobs, free = lobs + (is_lob and 1 or 0), free - (is_lob and 0 or 2 * (column.length or 9))
+  end
+  return lobs <= MOST_LOBS and math.huge or math.max(SHORTEST_SHARE, free // lobs // 2)
+end
+
 ---The type that holds every value of another database's.
 ---@param t tdetl.Type
----@param in_index boolean
+---@param place tdetl.ColumnPlace
 ---@return string
-function teradata_types.holding(t, in_index)
+function teradata_types.holding(t, place)
   local scale = math.min(t.scale or 6, 6)
   if t.kind == "boolean" then return "BYTEINT" end
   if t.kind == "integer" then
@@ -141,7 +156,7 @@ function teradata_types.holding(t, in_index)
     return t.precision <= 38 and ("DECIMAL(%d,%d)"):format(t.precision, t.scale)
       or ("VARCHAR(%d)"):format(t.precision + 3) .. TEXT
   elseif t.kind == "text" or t.kind == "binary" then
-    local length = t.length or (in_index and LONGEST_KEY or math.huge)
+    local length = t.length or (place.in_index and LONGEST_KEY or unsized_length(place.columns))
     if t.kind == "binary" then return length <= LONGEST_VARBYTE and ("VARBYTE(%d)"):format(length) or "BLOB" end
     return length <= LONGEST_VARCHAR and ("VARCHAR(%d)"):format(length) .. TEXT or "CLOB CHARACTER SET UNICODE"
   elseif t.kind:find("^time") then

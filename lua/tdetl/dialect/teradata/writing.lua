@@ -30,7 +30,7 @@ function writing.parse_type(_, native)
 end
 
 function writing.type_sql(_, t, place)
-  return teradata_types.holding(t, place.in_index)
+  return teradata_types.holding(t, place)
 end
 
 ---The text of a SHOW statement, which comes in pieces with CR for a line end.

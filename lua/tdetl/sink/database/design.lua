@@ -9,7 +9,7 @@ local design = {}
 
 ---@param session tdetl.Session
 ---@param t tdetl.Type
----@param place table
+---@param place tdetl.ColumnPlace
 ---@return tdetl.Type
 local function type_holding(session, t, place)
   local dialect = session.dialect
@@ -120,12 +120,11 @@ function design.table(session, columns, request)
   indexes = usable_indexes(indexes, columns)
 
   local indexed = lists.set(lists.join(table.unpack(lists.pluck(indexes, "columns"))))
-  local lengths = lists.pluck(columns, "length")
   local designed = lists.map(columns, function(column)
     design.check_name(session, column.name)
     local original = column.source_name and names.find(source.columns, column.source_name)
     local known = original and not original.takes_any and original
-    local place = { in_index = indexed[column.name], lengths = lengths, same_words = same_words and known ~= nil }
+    local place = { in_index = indexed[column.name], columns = columns, same_words = same_words and known ~= nil }
     local made = lists.merge(type_holding(session, known or column, place), { name = column.name })
     if request.whole and original then
       made.not_null, made.attributes = original.not_null, same_words and original.attributes or nil

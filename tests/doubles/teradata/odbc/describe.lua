@@ -6,7 +6,7 @@ local types = require "teradata.types"
 
 local calls = {}
 
-local SQL_CHAR, SQL_DOUBLE = 1, 8
+local SQL_UNKNOWN_TYPE, SQL_CHAR, SQL_DOUBLE = 0, 1, 8
 
 local function sql_type(type, session)
   local info, switches = types.of(type), session.switches
@@ -14,6 +14,7 @@ local function sql_type(type, session)
   if type.code == "N" and not type.precision then return SQL_DOUBLE end
   if info.zoned and switches.zoned_types == "character" then return SQL_CHAR end
   if info.units and switches.interval_types == "character" then return SQL_CHAR end
+  if info.defined and switches.defined_types == "unknown" then return SQL_UNKNOWN_TYPE end
   if info.vendor_code and switches.vendor_type_codes == "other" then return info.odbc - 500 end
   local is_wide = (type.unicode or type.code == "JN")
     and session.character_set ~= "ASCII"

@@ -98,6 +98,7 @@ local function column_details(session, column)
     ColumnFormat = column.format or type.code == "DA" and "YYYY-MM-DD" or is_text and ("X(%d)"):format(
       math.min(type.length, 64000)
     ),
+    ColumnUDTName = types.of(type).defined and types.of(type).name:match("[^.]*$") or nil,
     ColumnTitle = column.title,
     CharType = is_text and type.code ~= "XM" and (type.unicode and 2 or 1) or 0,
     UpperCaseFlag = column.uppercase and "U" or type.case_specific and "C" or "N",

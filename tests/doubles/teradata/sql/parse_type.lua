@@ -6,6 +6,7 @@ local types = require "teradata.types"
 local parse_type = {}
 
 local MAX_LOB_BYTES = 2097088000
+local TRANSFORM_LENGTH = 2000
 local MAX_BYTES =
   { CF = 64000, CV = 64000, BF = 64000, BV = 64000, JN = 16776192, CO = MAX_LOB_BYTES, BO = MAX_LOB_BYTES }
 local MULTIPLIERS = { K = 1024, M = 1024 * 1024, G = 1024 * 1024 * 1024 }
@@ -118,6 +119,9 @@ local FORMS = {
   { "CLOB", sized "CO" },
   { "JSON", sized "JN" },
   { "XML", plain "XM" },
+  { "SYSUDTLIB . PHONE_LIST", plain "A1" },
+  { "SYSUDTLIB . GRID", plain "AN" },
+  { "SYSUDTLIB . ADDRESS", plain "UT" },
   { "BYTE", sized("BF", 1) },
   { "VARBYTE", sized "BV" },
   { "BINARY LARGE OBJECT", sized "BO" },
@@ -143,6 +147,7 @@ end
 -- Fills in what a parsed type left to the defaults, and checks its length.
 function parse_type.complete(parsed, unicode, case_specific)
   if parsed.code == "XM" then return { code = "XM", length = MAX_LOB_BYTES, unicode = true } end
+  if types.of(parsed).defined then return { code = parsed.code, length = TRANSFORM_LENGTH, unicode = true } end
   local type = parsed
   if types.family(type) == "text" then
     type = lists.with({ unicode = unicode, case_specific = case_specific }, parsed)
