@@ -2,7 +2,7 @@
 local attempt = require "tdetl.transfer.attempt"
 local code = require "tdetl.code"
 local display = require "tdetl.display"
-local effects = require "tdetl.cli.effects"
+local effects = require "tdetl.effects"
 local errors = require "tdetl.errors"
 local frozen = require "tdetl.executor.frozen"
 local gate = require "tdetl.gate"
