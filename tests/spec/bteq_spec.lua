@@ -187,6 +187,13 @@ describe("db:bteq", function()
     recipe:fails(2, "s.bteq:1: INSERTCOUNT is not supported", 'db:bteq "s.bteq"')
   end)
 
+  it("does not pass over a command in an ECHO without a word", function()
+    local folder = workspace.new()
+    folder:write("s.bteq", "SEL 1\n;ECHO '.QUIT 4';\nCREATE MACRO m AS (ECHO '.SET WIDTH 200'; SEL 1;);")
+    local findings = folder:run({ "bteq", "--check", "s.bteq" }).stdout
+    assert.matches("^s.bteq:1: error: give this ECHO.*\ns.bteq:3: warning: .*a macro's ECHO\n$", findings)
+  end)
+
   it("hands a value to the shell as one word", function()
     local recipe = script.new()
     local _, run = step(recipe, [[.OS printf '[%s]' ${V} "${V}" 'a${V}'; echo]], [[{ V = "$(touch x) ';\"" }]])

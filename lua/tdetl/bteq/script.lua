@@ -69,6 +69,18 @@ local function opens_block(instruction)
   return instruction.name == "IF" and not instruction.action
 end
 
+---The database hands the command of an ECHO back to BTEQ, but not through ODBC. One that stands alone has been
+---turned into that command already.
+---@param instruction tdetl.BteqInstruction
+local function note_echo(instruction)
+  for _, statement in ipairs(instruction.request.statements) do
+    if statement.text:upper():find("%f[%w_]ECHO%s*'%.") then
+      if statement.verb == "ECHO" then instruction.problem = "give this ECHO a request of its own, or it is not run" end
+      if statement.object == "MACRO" then instruction.warning = "tdetl does not run the commands of a macro's ECHO" end
+    end
+  end
+end
+
 ---@param instruction tdetl.BteqInstruction
 ---@param reading tdetl.BteqReading
 local function prepare(instruction, reading)
@@ -80,6 +92,7 @@ local function prepare(instruction, reading)
   elseif arguments.source == "NOSPL" then
     instruction.warning = "NOSPL has no effect in tdetl; the driver's settings say whether the source is stored"
   end
+  if instruction.request then note_echo(instruction) end
   if not action then return end
   prepare(action, reading)
   if BRANCHES[action.name] or opens_block(action) or action.name == "LABEL" then

@@ -3,60 +3,13 @@ local copy = require "tdetl.copy"
 local errors = require "tdetl.errors"
 local lists = require "tdetl.lists"
 local log = require "tdetl.log"
-local lxp = require "lxp"
 local names = require "tdetl.names"
 local teradata = require "tdetl.connection.teradata"
+local xml = require "tdetl.copy.xml"
 
 local data_mover = {}
 
-local DEEPEST = 32
-
----@class tdetl.XmlElement
----@field name string
----@field attributes table<string, string>
----@field text string
----@field where string
----@field [integer] tdetl.XmlElement
-
----@param element { where: string }
-local function refuse(element, format, ...)
-  local err = errors.new(errors.USAGE, format, ...)
-  err.where = element.where
-  error(err)
-end
-
----@return tdetl.XmlElement
-local function parse(path, text)
-  local stack = { { text = "" } }
-  local function here(parser)
-    return { where = ("%s:%d"):format(path, (parser:pos())) }
-  end
-  local parser = lxp.new {
-    StartElement = function(parser, name, attributes)
-      if #stack > DEEPEST then refuse(here(parser), "elements are nested more than %d deep", DEEPEST) end
-      local element = lists.merge(here(parser), { name = name:match("[^:]*$"), attributes = attributes, text = "" })
-      table.insert(stack[#stack], element)
-      table.insert(stack, element)
-    end,
-    EndElement = function()
-      local element = table.remove(stack)
-      element.text = element.text:match("%S.*") and element.text:match("%S.*"):match(".*%S") or ""
-    end,
-    CharacterData = function(_, data)
-      stack[#stack].text = stack[#stack].text .. data
-    end,
-    StartDoctypeDecl = function(parser)
-      refuse(here(parser), "a job file has no DOCTYPE")
-    end,
-  }
-  -- Editors leave blank lines above the declaration, where XML allows none.
-  local ok, problem, line = parser:parse((text:gsub("^(%s+)(<%?xml.-%?>)", "%2%1")))
-  if ok then
-    ok, problem, line = parser:parse()
-  end
-  if not ok then refuse({ where = ("%s:%d"):format(path, line) }, "this is not well-formed XML: %s", problem) end
-  return stack[1][1]
-end
+local refuse = xml.refuse
 
 local function plain(element)
   for _, child in ipairs(element) do
@@ -220,7 +173,7 @@ end
 function data_mover.read(path)
   local file <close>, problem = io.open(path, "rb")
   if not file then error(errors.new(errors.USAGE, "cannot open %s", problem)) end
-  local root = parse(path, file:read "a")
+  local root = xml.parse(path, file:read "a")
   if root.name ~= "dmCreate" then refuse(root, "a job file's root is <dmCreate>, not <%s>", root.name) end
   local job, databases = { source = {}, target = {}, tables = {}, exclude = {} }, {}
   local own = {
