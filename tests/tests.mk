@@ -24,7 +24,7 @@ LIVE :=
 -include tests/cluster/cluster.mk
 -include $(UNIT_TESTS:=.d)
 
-.PHONY: test test-programs test-asan test-tsan test-live bench format
+.PHONY: test test-programs test-asan test-tsan test-browser test-live bench format
 .PHONY: lint lint-c lint-lua lint-lua-format lint-lua-types lint-python lint-shell
 
 $(UNIT_TESTS): $(BUILD)/%: %.c $(BUILD)/libtdetl.a
@@ -55,6 +55,13 @@ test-asan:
 
 test-tsan:
 	@$(MAKE) --no-print-directory test BUILD=build/tsan SANITIZE=thread TAGS=threads
+
+# It leaves screenshots in $(BUILD)/screenshots.
+test-browser:
+	@vendor/install build run test test-browser
+	@+$(MAKE_IN_PARALLEL) $(BUILD)/tdetl
+	@mkdir -p $(BUILD)/screenshots
+	@$(TEST_ENV) TDETL_TEST_SCREENSHOTS=$(abspath $(BUILD)/screenshots) $(PYTHON) tests/run tests/browser/report_spec.lua
 
 # A spec file runs when every real service that it starts has its settings.
 live_specs = $(shell grep -rl '$(1)\.start_or_live()' tests/spec)

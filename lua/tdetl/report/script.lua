@@ -69,6 +69,12 @@ function stepTable(run) {
 
 const paramsOf = (run) => Object.entries(run.params ?? {}).map((pair) => pair.join("=")).sort().join(" ");
 
+function gist(run) {
+  const transfers = listOf(run.steps).filter((step) => step.read !== undefined);
+  const steps = run.steps && plural(run.step_count ?? run.steps.length, "step");
+  return [paramsOf(run), transfers.length === 1 ? transfers[0].label : steps].filter(Boolean).join(" · ");
+}
+
 function runRow(run) {
   const facts = [
     `Run ${run.id}`, run.host && `on ${run.host}`, run.scheduled && `scheduled for ${time(run.scheduled)}`,
@@ -80,7 +86,7 @@ function runRow(run) {
       div("", time(run.started)),
       div("number", duration(run.seconds)),
       div({ class: "number", "data-label": "Rows" }, count(run.rows)),
-      div(run.error ? "clip bad" : "clip muted", run.error ? firstLine(run.error) : paramsOf(run))),
+      div(run.error ? "clip bad" : "clip muted", run.error ? firstLine(run.error) : gist(run))),
     div("inside",
       div("small muted", facts.filter(Boolean).join(" · ")),
       run.error && element("pre", {}, run.error),

@@ -16,28 +16,31 @@ const DURATION = {
   title: "Duration", key: "seconds", show: duration, tick: duration,
   top(most) {
     const unit = most > 3600 ? 3600 : most > 60 ? 60 : 1;
-    return roundUp(Math.max(most, 0.02) / unit) * unit;
+    return roundUp(Math.max(most, 0.1) / unit) * unit;
   },
 };
 
-// Where there are too many runs for a bar each, a bar shows the largest of several, so that no spike is lost.
+// Where there are too many runs for a bar each, a bar spans several, so that no spike or dip is lost.
 function chart(figure, newestFirst) {
   const size = Math.ceil(newestFirst.length / MOST_BARS), groups = [];
   for (let at = 0; at < newestFirst.length; at += size) {
     const runs = newestFirst.slice(at, at + size).reverse();
-    const value = Math.max(...runs.map((run) => run[figure.key] ?? 0));
-    groups.unshift({ runs, value, failed: runs.filter(hasFailed).length });
+    const values = runs.filter((run) => run.status !== "running").map((run) => run[figure.key] ?? 0);
+    const value = Math.max(0, ...values), least = Math.min(value, ...values);
+    groups.unshift({ runs, value, least, failed: runs.filter(hasFailed).length });
   }
   const most = Math.max(...groups.map((group) => group.value)), top = figure.top(most);
-  const bars = groups.map(({ runs, value, failed }) => {
+  const bars = groups.map(({ runs, value, least, failed }) => {
     const bar = element("i", {});
     bar.style.height = `${(100 * value) / top}%`;
+    bar.style.setProperty("--least", `${value ? (100 * least) / value : 100}%`);
+    const range = (least < value ? `${figure.show(least)} to ` : "") + figure.show(value);
     const when = time(runs[0].started) + (runs.length > 1 ? ` to ${time(runs.at(-1).started)}` : "");
-    const title = `${when}\n${figure.show(value)}${failed ? `\n${plural(failed, "run")} failed` : ""}`;
+    const title = `${when}\n${range}${failed ? `\n${plural(failed, "run")} failed` : ""}`;
     return div({ class: failed ? "bad" : "", title }, bar, element("b", {}));
   });
   const ends = [newestFirst.at(-1), newestFirst[0]].map((run) => div("", time(run.started).slice(0, 16)));
-  const meaning = size > 1 ? `Each bar is the largest of ${count(size)} runs.` : "Each bar is a run.";
+  const meaning = size > 1 ? `Least (solid) and most (faint) of ${count(size)} runs.` : "Each bar is a run.";
   return element("figure", "card",
     element("h3", {}, figure.title),
     div("small", meaning, groups.some((group) => group.failed) && " Red marks a failure."),

@@ -3,12 +3,14 @@ return [==[
 :root {
   color-scheme: light dark;
   --page: #f5f6f8; --card: #fff; --raised: #f2f5fa; --line: #e0e4ea; --text: #1b2230; --muted: #5c6677;
-  --accent: #2f62d9; --ok: #17784a; --bad: #c62d34; --warn: #946000; --bar: #86a5ee; --calm: #7cc7a0;
+  --accent: #2f62d9; --ok: #17784a; --bad: #c62d34; --warn: #946000; --bar: #6f94ea; --faint: #cbd9f8;
+  --calm: #7cc7a0;
 }
 @media (prefers-color-scheme: dark) {
   :root {
     --page: #0f1218; --card: #181c25; --raised: #202636; --line: #2b3240; --text: #e5e9f0; --muted: #9aa5b6;
-    --accent: #84a9ff; --ok: #5bd095; --bad: #ff8080; --warn: #e8b750; --bar: #4a6cbd; --calm: #2f7f58;
+    --accent: #84a9ff; --ok: #5bd095; --bad: #ff8080; --warn: #e8b750; --bar: #5b82de; --faint: #2d3e69;
+    --calm: #2f7f58;
   }
 }
 * { box-sizing: border-box; }
@@ -50,7 +52,8 @@ a.row, details, .pager { border-top: 1px solid var(--line); }
 a.row:hover, summary:hover, details[open], [aria-current] { background: var(--raised); }
 [aria-current] { box-shadow: inset 3px 0 var(--accent); }
 #jobs { max-height: 620px; overflow-y: auto; }
-#jobs .row { grid-template-columns: 100px 1fr 150px 150px 100px 170px; }
+#jobs .row { grid-template-columns: 90px 1fr 160px 140px 100px 160px; }
+#jobs .row > :nth-child(6), .runs .row > :nth-child(5) { padding-left: 16px; }
 .strip { display: flex; gap: 2px; }
 .strip i { width: 4px; height: 20px; border-radius: 2px; background: currentColor; }
 .strip .ok { color: var(--calm); height: 14px; margin-top: 6px; }
@@ -65,14 +68,18 @@ figure.card { padding: 14px 16px 10px; }
 .bars div { flex: 1; display: flex; flex-direction: column; align-items: center; justify-content: flex-end; }
 .bars div:hover { background: var(--raised); }
 .bars i { flex: none; width: 100%; max-width: 28px; min-height: 1px;
-  border-radius: 2px 2px 0 0; background: var(--bar); }
+  border-radius: 2px 2px 0 0; background: linear-gradient(to top, var(--bar) var(--least), var(--faint) 0); }
 .bars b { width: 100%; max-width: 28px; height: 4px; margin: 2px 0 -6px; flex: none; }
 .bars .bad b { background: var(--bad); }
 
 .controls, .pager { display: flex; gap: 8px; align-items: center; padding: 10px 16px; }
 .controls h3, .pager span { flex: 1; }
 .controls input { min-width: 0; width: 240px; }
-.runs .row { grid-template-columns: 100px 150px 90px 110px 1fr; list-style: none; }
+.runs .row { grid-template-columns: 90px 150px 90px 110px 1fr; list-style: none; position: relative;
+  padding-right: 40px; }
+summary::after { content: ""; position: absolute; top: 16px; right: 20px; width: 7px; height: 7px; rotate: -45deg;
+  border: solid var(--muted); border-width: 0 1.5px 1.5px 0; }
+[open] > summary::after { rotate: 45deg; }
 .runs summary::-webkit-details-marker { display: none; }
 .inside { padding: 4px 16px 16px; display: grid; gap: 10px; grid-template-columns: minmax(0, 1fr); }
 .steps { overflow-x: auto; }
@@ -83,6 +90,10 @@ td { border-top: 1px solid var(--line); }
 tr > :first-child { padding-left: 0; text-align: left; white-space: normal; overflow-wrap: anywhere; width: 100%;
   min-width: 200px; }
 
+@media (max-width: 1060px) {
+  #jobs .row { grid-template-columns: 90px 1fr 160px 140px 160px; }
+  #jobs .row > :nth-child(5) { display: none; }
+}
 @media (max-width: 900px) {
   main { padding: 18px 12px 40px; }
   #totals { grid-template-columns: 1fr 1fr; }
@@ -91,11 +102,11 @@ tr > :first-child { padding-left: 0; text-align: left; white-space: normal; over
   .row.heading, .controls h3 { display: none; }
   .controls input { flex: 1; }
   #jobs { max-height: none; }
-  #jobs .row { grid-template-columns: 1fr 1fr; gap: 6px 12px; }
+  #jobs .row { grid-template-columns: 1fr 1fr; gap: 6px 12px; align-items: start; }
   #jobs .row > :nth-child(1) { order: 2; }
   #jobs .row > :nth-child(2) { order: 1; grid-column: 1 / -1; }
   #jobs .row > :nth-child(n + 3) { order: 3; }
-  #jobs .row > :nth-child(5) { display: none; }
+  #jobs .row > :nth-child(6), .runs .row > :nth-child(5) { padding-left: 0; }
   #jobs .heading + a { border-top: 0; }
   .runs .row { grid-template-columns: 1fr auto; }
   .runs .row > :nth-child(3) { text-align: left; }
