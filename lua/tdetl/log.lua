@@ -61,6 +61,12 @@ function log.use_json(run_id)
   end
 end
 
+---GitHub's runner obeys a line that starts with "::" or holds "##[", and a message may quote anything.
+local function without_commands(lines)
+  if os.getenv "GITHUB_ACTIONS" ~= "true" then return lines end
+  return ("\n" .. lines):gsub("(\n%s*)::", "%1: :"):gsub("##%[", "## ["):sub(2)
+end
+
 local function write(level, format, ...)
   if log.muted or (level == "debug" and log.level ~= "debug") then return end
   local text = secret.mask(select("#", ...) > 0 and format:format(...) or tostring(format))
@@ -69,7 +75,7 @@ local function write(level, format, ...)
   end
   if RANK[level] < RANK[log.level] then return end
   log.clear_status()
-  io.stderr:write(render(level, text) .. "\n")
+  io.stderr:write(without_commands(render(level, text)) .. "\n")
 end
 
 ---@param format string|tdetl.Error

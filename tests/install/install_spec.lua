@@ -184,9 +184,8 @@ describe("tdetl installed", function()
       local commands = run_installed(origin, { "--help" }):match "\nCommands[^\n]*(\n.-)\n\n"
       for command in commands:gmatch "\n   (%S+)" do
         documented[command] = {}
-        -- Those of `test` are busted's, and bteq does not offer its parser.
-        local passes_on = command == "test" or command == "bteq"
-        local help = passes_on and "" or run_installed(origin, { command, "--help" })
+        -- Those of `test` are busted's.
+        local help = command == "test" and "" or run_installed(origin, { command, "--help" })
         for option in (help:match "\nOptions:(.*)" or ""):gmatch "[\n,] +(%-%-?%a[%w-]*)" do
           table.insert(documented[command], option)
         end
@@ -220,6 +219,8 @@ describe("tdetl installed", function()
           ["tdetl --env prod state "] = { "list" },
           ["tdetl sales.lua --log-format "] = { "json", "text" },
           ["tdetl sales.lua --w"] = { "--wait" },
+          ["tdetl schedule "] = { "add", "remove" },
+          ["tdetl connector:list -f "] = { "csv", "json" },
         }
         local lines = {}
         for command, options in pairs(documented) do

@@ -13,8 +13,11 @@ local lists = require "tdetl.lists"
 local log = require "tdetl.log"
 local native = require "tdetl.native"
 local odbc = require "tdetl.connection.odbc"
+local recorder = require "tdetl.state.recorder"
+local report = require "tdetl.report"
 local review = require "tdetl.bteq.review"
 local script = require "tdetl.bteq.script"
+local store = require "tdetl.state.store"
 local teradata = require "tdetl.connection.teradata"
 local teradata_dialect = require "tdetl.dialect.teradata"
 local this_run = require "tdetl.run"
@@ -23,7 +26,8 @@ local uv = require "luv"
 
 local bteq = {}
 
-local function new_parser()
+---@return table parser
+function bteq.new_parser()
   local parser = argparse("tdetl bteq", "Runs the BTEQ script on standard input."):help_max_width(100)
   parser:argument("commands", "Commands to run before the script. With --check, the scripts."):args "*"
   parser:option("-c", "The session's character set: ASCII, UTF8 or UTF16."):target("charset"):argname "<charset>"
@@ -82,7 +86,7 @@ local function open_given(arguments)
 end
 
 ---@param console tdetl.BteqConsole
----@return integer code
+---@return integer code, tdetl.Error? cause the worst failure
 local function run_script(arguments, console)
   local charset, encoding = (arguments.charset or "UTF8"):upper(), (arguments.encoding or "UTF8"):upper()
   grammar.check_charset(charset)
@@ -103,6 +107,45 @@ local function run_script(arguments, console)
     end,
   })
   if session then session:close() end
+  local cause = run.worst and errors.new(errors.FAILED, transcript.describe(run.worst.outcome))
+  if cause then cause.where = run.worst.place end
+  return code, cause
+end
+
+---The system keeps eight bits, which must not make a failure look like success.
+local function exit_code_of(code)
+  return code ~= 0 and code % 256 == 0 and 255 or code % 256
+end
+
+---@param err tdetl.Error
+local function code_of(err)
+  return err.interrupted and err.exit_code or Status.USER_ERROR
+end
+
+---Runs the script as a run of the history. Neither it nor its requests are stored, as they may hold passwords.
+---@param console tdetl.BteqConsole
+---@return integer code
+local function run_recorded(arguments, console)
+  local file = uv.guess_handle(0) == "file" and uv.fs_realpath "/proc/self/fd/0"
+  local label = file and not file:find("^/dev/") and "bteq < " .. file or "bteq"
+  local started, announce = native.now(), report.prepare { label = label }
+  recorder.start { label = label, params = {} }
+  local ok, result, cause = pcall(run_script, arguments, console)
+  if not ok then cause = errors.from(result) end
+  local code = ok and result or code_of(cause --[[@as tdetl.Error]])
+  local message = ("return code %d%s"):format(code, cause and ", after " .. cause or "")
+  local outcome = {
+    run = this_run.id,
+    status = code == 0 and "ok" or "failed",
+    exit_code = exit_code_of(code),
+    error = code ~= 0 and { message = display.excerpt(message, 2000) } or nil,
+    seconds = native.now() - started,
+    steps = {},
+  }
+  recorder.finish(outcome, cause and cause.interrupted and "interrupted" or outcome.status)
+  store.close()
+  announce(outcome)
+  if not ok then error(result, 0) end
   return code
 end
 
@@ -110,7 +153,7 @@ end
 ---@return integer? code nil when no script was run
 ---@return integer? exit_code
 local function dispatch(words, console)
-  local parsed, arguments = new_parser():pparse(lists.map(words, function(word)
+  local parsed, arguments = bteq.new_parser():pparse(lists.map(words, function(word)
     return word == "-Vs" and "-V" or word
   end))
   -- The message may quote a command, which may hold a password.
@@ -122,7 +165,7 @@ local function dispatch(words, console)
   elseif arguments.check then
     return nil, bteq.check(arguments.commands)
   end
-  return run_script(arguments, console)
+  return run_recorded(arguments, console)
 end
 
 ---@param arguments { words: string[] }
@@ -135,7 +178,7 @@ function bteq.run(arguments)
   elseif not ok then
     local err = errors.from(code)
     console:complain("Error: " .. err.message)
-    code = err.interrupted and err.exit_code or Status.USER_ERROR
+    code = code_of(err)
   end
   -- Some callers trust a return code only if the output also has one of these words.
   if code ~= 0 and not console.has_failure then
@@ -143,8 +186,7 @@ function bteq.run(arguments)
   end
   console:note "Exiting BTEQ..."
   console:note(("RC (return code) = %d "):format(code))
-  -- The system keeps eight bits, which must not make a failure look like success.
-  return code ~= 0 and code % 256 == 0 and 255 or code % 256
+  return exit_code_of(code)
 end
 
 return bteq

@@ -51,15 +51,16 @@ local function step_row(step)
 end
 
 local function summary(result)
+  local written = not result.preview and result.rows_written
   local lines = {
     ("### %s %s"):format(result.error and "❌" or "✅", literal(result.recipe)),
     "",
-    ("%s `%s` %s after %s, with %s written."):format(
+    ("%s `%s` %s after %s%s."):format(
       result.preview and "Preview" or "Run",
       result.run,
       result.error and ("failed with exit code %d"):format(result.exit_code) or "succeeded",
       display.duration(result.seconds),
-      display.plural(result.preview and 0 or result.rows_written, "row")
+      written and (", with %s written"):format(display.plural(written, "row")) or ""
     ),
   }
   if result.error then

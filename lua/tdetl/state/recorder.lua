@@ -166,8 +166,10 @@ function recorder.start(description)
 end
 
 ---@param outcome table the run's result
-function recorder.finish(outcome)
-  local status = outcome.exit_code == errors.LOCKED and "locked out"
+---@param status? string for a run whose exit codes are not tdetl's own
+function recorder.finish(outcome, status)
+  status = status
+    or outcome.exit_code == errors.LOCKED and "locked out"
     or outcome.exit_code > 128 and "interrupted"
     or outcome.status
   local message = outcome.error and (outcome.error.where and outcome.error.where .. ": " or "") .. outcome.error.message
