@@ -11,7 +11,7 @@ local pages = path.isdir(process.root .. "/docs") and dir.getfiles(process.root 
 table.sort(pages)
 table.insert(pages, 1, process.root .. "/README.md")
 
-local FILE_HEADS = { lua = "^%-%- (%S+%.lua)$", yaml = "^# (%S+%.yml)$" }
+local FILE_HEADS = { lua = "^%-%- (%S+%.lua)$", yaml = "^# (%S+%.yml)$", xml = "^<!%-%- (%S+%.xml) %-%->$" }
 
 -- Gives the blocks of one language with the page's line numbers, and the blocks that are files, by name.
 local function split(text, language, separator)

@@ -1,24 +1,8 @@
-local tablex = require "pl.tablex"
-local teradata = require "support.teradata"
-local treasure_data = require "support.treasure_data"
+local with_orders = require "support.docs.with_orders"
 
 return function()
-  local system, td = teradata.start(), treasure_data.start()
-  td:switches { perform_polls = 0, commit_polls = 0 }
-  system:sql(
-    "CREATE TABLE orders (id INT, created_at TIMESTAMP(6))",
-    "INSERT INTO orders VALUES (1, TIMESTAMP '2025-08-26 12:10:42.010000')",
-    "INSERT INTO orders VALUES (2, TIMESTAMP '2025-08-27 00:00:00.000000')"
-  )
-  return {
-    commands = true,
-    env = tablex.union(tablex.union(system.env, td.env), { DW_HOST = system.host, DW_PASSWORD = system.password }),
-    check = function(result, assert)
-      local rows = td:rows "mart.orders"
-      system:stop()
-      td:stop()
-      assert.matches("id:long +created_at:timestamp +time:timestamp", result.stdout)
-      assert.same({ 1, 2 }, { #rows, rows[1].id })
-    end,
-  }
+  return with_orders(function(result, assert)
+    assert.matches("id:long +created_at:timestamp +time:timestamp", result.stdout)
+    assert.matches("\n[%w_]+,success,0,mart,orders,0,", result.stdout)
+  end)
 end
