@@ -56,7 +56,10 @@ describe("a transfer on a cluster", function()
     assert.same({ "recipe.lua" }, recipe.folder:files())
 
     local run = recipe.folder:run({ "history", "--json" }).stdout:match '"id":"([^"]+)"'
-    assert.matches("slice 3 of 3 +ok +[%d.]+ m?s +1,00%d +1,00%d", recipe.folder:run({ "history", run }).stdout)
+    assert.matches(
+      'slice 3 of 3: "id" >= %? with 2000 +ok +[%d.]+ m?s +1,00%d +1,00%d',
+      recipe.folder:run({ "history", run }).stdout
+    )
     td:stop()
   end)
 

@@ -173,7 +173,11 @@ end
 ---@param slice tdetl.Slice
 ---@param stream tdetl.Stream
 local function take_report(slice, stream)
-  local step = { kind = "slice", label = slice.label:match("%d.*") }
+  local bounds = lists.map(slice.condition.values or {}, function(value)
+    return display.excerpt(tostring(type(value) == "table" and value.text or value), 40)
+  end)
+  local with = #bounds > 0 and " with " .. table.concat(bounds, ", ") or ""
+  local step = { kind = "slice", label = ("%s: %s%s"):format(slice.label:match("%d.*"), slice.condition.text, with) }
   gate.step(step, function()
     local report = await(slice)
     step.details = { host = report.host, attempts = #slice.failures + 1, task_seconds = report.seconds }
