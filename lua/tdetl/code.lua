@@ -26,10 +26,8 @@ function code.load(path, environment)
 end
 
 local function search_module(name)
-  local path, tried = code.places[name], nil
-  if not path then
-    path, tried = package.searchpath(name, package.path)
-  end
+  local found, tried = package.searchpath(name, package.path)
+  local path = code.places[name] or found
   if not path then return tried end
   code.places[name] = path
   local chunk, problem = code.load(path)

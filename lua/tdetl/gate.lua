@@ -110,7 +110,7 @@ local function replay(step)
     local own = table.pack(pcall(step.replay))
     if not results or results[1] then results = own end
   end
-  if not results then errors.fail("the recipe takes a step that the recorded run did not") end
+  if not results then return errors.fail("the recipe takes a step that the recorded run did not") end
   if not results[1] then error(results[2]) end
   return table.unpack(results, 2, results.n)
 end

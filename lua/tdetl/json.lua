@@ -102,7 +102,7 @@ end
 ---@return any value, string? problem
 function json.try_decode(text)
   local ok, value = pcall(cjson.decode, mark_numbers:match(text))
-  if ok then return restore(value) end
+  if ok then return (restore(value)) end
   return nil, tostring(select(2, pcall(cjson.decode, text)))
 end
 

@@ -63,7 +63,8 @@ describe("a transfer on a cluster", function()
     td:stop()
   end)
 
-  for name, start in pairs { PostgreSQL = databases.postgres, MariaDB = databases.mariadb, Teradata = teradata.start } do
+  local SERVERS = { PostgreSQL = databases.postgres, MariaDB = databases.mariadb, Teradata = teradata.start }
+  for name, start in pairs(SERVERS) do
     it("creates, replaces and upserts a table in " .. name .. ", and leaves nothing behind", function()
       local target = start()
       local recipe = on_cluster(target.env)

@@ -132,11 +132,12 @@ function task.run(arguments)
       finish(pcall(move_slice, step.job, ticket, arguments.index))
     end
     gate.goal = { position = ticket.position, reach = reach }
-    local _, err = pcall(recipe.load { recipe = ticket.run.recipe, eval = ticket.eval })
+    local ended, err = pcall(recipe.load { recipe = ticket.run.recipe, eval = ticket.eval })
     if loop.interruption() then error(loop.interruption()) end
     errors.usage(
-      "the task's replay of the recipe did not come to the transfer%s",
-      type(err) ~= "nil" and ": " .. tostring(err) or ""
+      "the task's replay of the recipe did not come to the transfer: %s\n"
+        .. "It may lack a variable or a file of the caller's.",
+      not ended and tostring(err) or "it ended before"
     )
   end))
   return errors.FAILED

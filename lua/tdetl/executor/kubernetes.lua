@@ -55,7 +55,7 @@ local function container_of(settings)
     end),
     env = lists.map(words(settings.env), function(name)
       local value = os.getenv(name) or errors.usage("--cluster env: the variable %s is not set", name)
-      return { name = name, value = value:gsub("%$", "$$") }
+      return { name = name, value = tostring(value):gsub("%$", "$$") }
     end),
     resources = { requests = { cpu = tostring(settings.cpus), memory = memory }, limits = { memory = memory } },
     volumeMounts = { { name = "ticket", mountPath = TICKET_FOLDER, readOnly = true } },

@@ -40,7 +40,7 @@ end
 ---@param name string under `base`
 function file_name.make_folders(base, name)
   for slash in name:gmatch("()/") do
-    uv.fs_mkdir(base .. name:sub(1, slash), tonumber("777", 8))
+    uv.fs_mkdir(base .. name:sub(1, slash --[[@as integer]]), tonumber("777", 8))
   end
 end
 

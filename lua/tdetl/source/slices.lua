@@ -64,7 +64,7 @@ local function by_range(reader, column, count)
   for index = 1, low and high and count - 1 or 0 do
     local bound = (low + (high - low) * index / count):round()
     if bound > previous then
-      bounds[#bounds + 1], previous = back(bound), bound
+      bounds[#bounds + 1], previous = assert(back)(bound), bound
     end
   end
   return slices.between(name, bounds)
@@ -108,11 +108,12 @@ end
 function slices.plan(reader, per_reader)
   local chosen, readers = reader.partitions.column, reader.partitions.count
   local session, dialect, info = reader.session, reader.session.dialect, reader.select.table
-  local is_table = info and info.exists and not info.view
   local count = readers * (dialect.slices_scan and 1 or per_reader or PER_READER)
-  local own_way = not chosen and is_table and dialect.slice_table and dialect:slice_table(session, info, count)
-  if own_way then return own_way end
-  chosen = chosen or is_table and (reader:key() or {})[1]
+  if not chosen and info and info.exists and not info.view then
+    local own_way = dialect.slice_table and dialect:slice_table(session, info, count)
+    if own_way then return own_way end
+    chosen = (reader:key() or {})[1]
+  end
   if not chosen then
     errors.usage(
       'this source has no key to be sliced by; name a column, as in partitions = { column = "id", count = %d }',
@@ -120,7 +121,7 @@ function slices.plan(reader, per_reader)
     )
   end
 
-  local column = names.column(all_columns(reader), chosen, "partitions")
+  local column = names.column(all_columns(reader), assert(chosen), "partitions")
   if column.kind == "integer" or column.kind == "decimal" or types.is_dated(column) then
     return by_range(reader, column, count)
   end

@@ -37,6 +37,7 @@ local attempt = {}
 ---@field label string
 ---@field identity? fun(self): string
 ---@field ledger? string the module under tdetl.ledger that keeps its checkpoints
+---@field settings? table the options that the recipe gave it
 ---@field ignores_order? boolean
 ---@field can_be_spread? boolean its writer is a tdetl.SpreadWriter
 ---@field adds_files? boolean each run writes a file of its own

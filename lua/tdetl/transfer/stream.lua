@@ -86,7 +86,7 @@ end
 ---@param plan tdetl.Plan
 ---@param reader tdetl.Reader
 ---@param writer tdetl.Writer|{}
----@return tdetl.native.Counts of this process, tdetl.Report[]
+---@return tdetl.native.Counts own, tdetl.Report[] of_tasks
 function Stream.run(job, plan, reader, writer)
   local sizes =
     resources.pipeline(reader.readers or 1, writer.batch_bytes or BATCH_BYTES, writer.footprint or FOOTPRINT)
