@@ -10,7 +10,7 @@ local compare = {}
 
 ---What must be equal. Across databases that is the type's meaning and NOT NULL; within one, all that it says.
 ---@param column? tdetl.Column
----@param in_full boolean
+---@param in_full? boolean
 ---@return string
 local function summary(column, in_full)
   if not column then return "(none)" end

@@ -220,14 +220,15 @@ function Ledger:read(may_write)
     local current = show(self, self.name)
     local name = intent_name(self, current)
     local intent = show(self, name)
-    local text = not (intent and may_write) and (intent or current) and stored_text(self, intent or current)
+    local latest = intent or current
+    local text = not (intent and may_write) and latest and stored_text(self, latest)
     -- An intent counts only while the checkpoint that it follows stands.
     if revision_of(self, self.name) == (current or {}).revision then
       if intent and may_write then
         settle(self, name, intent)
       else
         if may_write then tidy(self, self.listed, current) end
-        return (intent or current) and record.decode(text or "", self.place)
+        return latest and record.decode(text or "", self.place)
       end
     end
   end

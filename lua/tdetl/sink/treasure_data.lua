@@ -188,12 +188,14 @@ local function rename_staging(self)
       if api:show_table(database, staging) then return false end
       -- Somebody may have deleted the staging table, and then the target is still the old one.
       local target = api:show_table(database, self.target.name)
-      if target and target.id ~= (self.existing or {}).id then return true end
-      errors.fail(
-        "the staging table is gone and its renaming was not confirmed, so %s has its old rows or all the new ones; "
-          .. "run the load again",
-        self.target.label
-      )
+      if not target or target.id == (self.existing or {}).id then
+        errors.fail(
+          "the staging table is gone and its renaming was not confirmed, so %s has its old rows or all the new ones; "
+            .. "run the load again",
+          self.target.label
+        )
+      end
+      return true
     end,
   })
   self.staging = nil

@@ -166,8 +166,8 @@ function BulkImport:perform(rows_sent, pool_name)
     )
   end
   -- Whether a bulk import follows a table that is renamed or swapped is not documented.
-  if self.table and state.table ~= self.table then
-    errors.fail("the table %s was renamed or deleted during the load; nothing was committed", self.table)
+  if self.table and state.table and state.table ~= self.table then
+    errors.fail("the table %s was renamed during the load; nothing was committed", self.table)
   end
   return state.valid_records
 end

@@ -62,7 +62,7 @@ local writing = {
 
 ---A time without fraction digits in a table has none, where in a result their number may only be unknown.
 ---@param self tdetl.Dialect
----@param raw tdetl.native.Column|table
+---@param raw tdetl.native.Column
 ---@return tdetl.Type
 local function stored_type(self, raw)
   local t = lists.merge(self:odbc_type(raw) or { kind = "text" }, { native = raw.type_name })
@@ -129,7 +129,9 @@ function writing.type_holding(self, session, t)
         or (is_timed and digits > 0 and ("(%d)"):format(digits))
         or (is_sized and not is_long and ("(%d)"):format(size))
         or ""
-      return stored_type(self, { code = code, size = size or 0, digits = digits, type_name = offered[1] .. sizes })
+      local raw = { name = "", unsigned = false, code = code, size = size or 0, digits = digits }
+      raw.type_name = offered[1] .. sizes
+      return stored_type(self, raw)
     end
   end
   if is_sized then
