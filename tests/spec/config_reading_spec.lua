@@ -88,6 +88,7 @@ FROM orders;]],
         return (indent:gsub(" ", "\u{A0}"))
       end)),
       "\xEF\xBB\xBF---\r\n" .. CLEAN:gsub("\n", "\r\n") .. "out:\r\nexec: {}\r\n",
+      (CLEAN:gsub("SELECT a::int, ", "SELECT\u{A0}a::int,\u{A0}"):gsub("orders;", "%0\u{A0} ")),
       "config:\n  " .. CLEAN:gsub("\n", "\n  "),
       CLEAN:gsub("  connect_timeout: 300", "  <<: {connect_timeout: 300, user: other}") .. "---\n",
       [[{
@@ -147,6 +148,10 @@ FROM orders;]],
         "in:\n  password: @hunter2",
         "c.yml:2: this is not valid YAML (found character that cannot start any token); this value needs quotes",
       },
+      {
+        "```yaml\n" .. TABLE .. "```",
+        "c.yml:1: this is not valid YAML (found character that cannot start any token); remove the lines of backticks",
+      },
       { "in:\n  password: *hunter2", "c.yml:2: * refers to no anchor" },
       { "in:\n  password: &hunter2", "c.yml:2: & names an empty value" },
       { "in:\n  password: !hunter2", "c.yml:2: tdetl reads no YAML tags" },
@@ -204,10 +209,19 @@ FROM orders;]],
       { TABLE .. "out:\n  use_ssl: false", "c.yml:8: out.use_ssl needs an endpoint" },
       { TABLE .. "out:\n  database: mart\n  table: a-b", 'c.yml:9: "a-b" cannot name a Treasure Data' },
       { TABLE .. "  database: {{ env.A | default: 'x' }}", "c.yml:7: of Liquid, tdetl reads only" },
+      { TABLE .. "  database: '{{- env.A -}}'", "c.yml:7: of Liquid, tdetl reads only" },
       { TABLE .. "{% include 'out' %}", "c.yml:7: of Liquid, tdetl reads only" },
       { TABLE .. "  database: caf\xE9", "c.yml:7: this is not UTF-8" },
       { TABLE .. "---\n" .. TABLE, "c.yml:8: a config is one YAML document" },
     }
+  end)
+
+  it("refuses any other Liquid in a template, where it cannot be meant as text", function()
+    local folder = workspace.new()
+    for name, code in pairs { ["c.yml"] = 0, ["c.yml.liquid"] = 2 } do
+      folder:write(name, TABLE .. "  where: note = '{{ day }}'")
+      assert.equal(code, folder:run({ "convert", name }).code, name)
+    end
   end)
 
   it("bounds size, nesting and aliases", function()
@@ -229,6 +243,8 @@ FROM orders;]],
       { '{"type": "sqlite", "path": "\\ud83d\\ude00\\/a", "table": "t"}', 'path = "\u{1F600}/a"' },
       { HEAD .. "  table: 007\n  database: no", 'database = "no"' },
       { TABLE .. "  port: {{ env.PORT }}", "port = 1026" },
+      { TABLE .. "  port: {{\u{A0}env.PORT\t}}", "port = 1026" },
+      { TABLE .. "  where: \"a\u{A0}= 'b\u{A0}c'\"", "a = 'b\u{A0}c'" },
       { TABLE .. "  where: day = '{{ env.DAY }}'", [[source:table("orders"):where("day = '" .. env "DAY" .. "'")]] },
       { TABLE .. "  select: a, b\n  order_by: a desc, b", ':select("a", "b"):order_by("a desc", "b")' },
       { TABLE .. "  where: \"a = ']]'\\nOR b]\"", "[=[\na = ']]'\nOR b]]=]" },
@@ -296,7 +312,8 @@ FROM orders;]],
     check(masked, "tostring(loaded:has_literal_secret())")
     check(
       { { NONE, "http://a%40b:p%2F1@127.0.0.1:1" } },
-      [[require("tdetl.secret").reveal(require("tdetl.embulk").proxy { host = "127.0.0.1", port = 1, user = "a@b", password = "p/1" })]]
+      [[require("tdetl.secret").reveal(
+        require("tdetl.embulk").proxy { host = "127.0.0.1", port = 1, user = "a@b", password = "p/1" })]]
     )
   end)
 end)

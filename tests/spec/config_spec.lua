@@ -375,6 +375,8 @@ out:
       ["  table: t\n  select: id, tiem"] = 'wrong.yml:5: .*did you mean "time"',
       ["  table: t\n  incremental: true"] = "wrong.yml:5: .*no primary key",
       ["  table: t\n  incremental: true\n  incremental_column: ib"] = 'wrong.yml:6: .*no column "ib"',
+      ["  table: t\n  incremental: true\n  incremental_column: id\n  last_record: n/a"] = "yml:7: in.last_record",
+      ["  query: SELECT 1.5 AS x\n  column_options: {x: {type: long}}"] = "would be rounded.*with `tdetl convert`",
       ["  table: t\nout:\n  column_options: {x: {type: long}}"] = 'wrong.yml:6: .*no column "x"',
       ["  table: {{ env.UNSET }}"] = "wrong.yml:%d: the environment variable UNSET is not set",
     } do

@@ -124,7 +124,7 @@ cli.commands = {
   },
   {
     name = "task",
-    summary = "Move one slice of a transfer. Kubernetes and Slurm start it, under --executor.",
+    summary = "Move one slice of a transfer; started by Kubernetes or Slurm.",
     define = from_module("tdetl.cli.task", "define"),
     run = from_module "tdetl.cli.task",
   },

@@ -127,13 +127,14 @@ local function join_surrogates(line)
 end
 
 local function lines_of(path, text)
-  local lines, is_json = {}, text:find("^%s*{")
+  local lines, is_json, is_template = {}, text:find("^%s*{"), path:lower():find("%.liquid$")
   for line in (text:gsub("\r\n?", "\n") .. "\n"):gmatch("(.-)\n") do
     local where = path .. ":" .. #lines + 1
     if not utf8.len(line) or line:find("%z") then place.refuse(where, "this is not UTF-8; save the file as that") end
     line = variables.mark(is_json and join_surrogates(line) or line)
-    if not line:find("^%s*#") and (line:find("{{%s*env%.") or line:find("{%%%-? +%a+ .*%%}")) then
-      place.refuse(where, "of Liquid, tdetl reads only {{ env.NAME }}; for logic, use the recipe of `tdetl convert`")
+    local is_liquid = line:find(is_template and "{[{%%]" or "{{%-?%s*env[.%[]") or line:find("{%%%-? +%a+ .*%%}")
+    if is_liquid and not line:find("^%s*#") then
+      place.refuse(where, "of Liquid, tdetl reads only {{ env.NAME }}; for logic, write a recipe")
     end
     lines[#lines + 1] = line
   end

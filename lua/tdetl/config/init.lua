@@ -1,7 +1,7 @@
 -- Connector configs, in YAML or JSON. A config is translated to a description of recipe calls, which is then either
 -- run or printed.
 --
---   local loaded = require("tdetl.config").load(path, { database = , table = , time_column = , name = })
+--   local loaded = require("tdetl.config").load(path, { database = , table = , time_column = })
 --
 -- checks the file without connecting, and gives:
 --   loaded:run()                 takes the steps, as the body of a recipe would; returns the transfer's result
@@ -14,6 +14,7 @@
 -- On the command line a config is a recipe whose parameters are those options.
 local Program = require "tdetl.config.program"
 local document = require "tdetl.config.document"
+local errors = require "tdetl.errors"
 local fields = require "tdetl.config.fields"
 local filters = require "tdetl.config.filters"
 local gate = require "tdetl.gate"
@@ -35,7 +36,7 @@ local config = {}
 ---@field table? string
 ---@field time_column? string
 ---@field auto_create_table? boolean
----@field name? string of the transfer, unless the config has its own
+---@field checkpoint? string the name of the transfer, unless the config has its own
 
 ---@class tdetl.Config
 ---@field path string
@@ -92,7 +93,7 @@ function config.load(path, given)
   end
 
   local name, reading =
-    sections.name or given.name or default_name(path, source.table), lists.join(source.filters, listed)
+    sections.name or given.checkpoint or default_name(path, source.table), lists.join(source.filters, listed)
   local all_filters = lists.join(reading, target.filters)
   local transfer = Program.call(source.where, "tdetl.transfer", {
     name = name,
@@ -129,10 +130,23 @@ function Config:require_target()
   place.refuse(self.path, "there is no target; give --database and --table, or database and table under out")
 end
 
+---Rewords an error that speaks of a recipe's options, which a config's author has never seen.
+---@param err tdetl.Error
+---@return tdetl.Error
+function Config:in_own_words(err)
+  local about_start = err.message:match("^incremental: start_after(.*)")
+  if about_start then
+    err.message, err.where = "in.last_record" .. about_start, self.input.start_where
+  end
+  err.message = err.message:gsub("To set such rows aside, ", "%0make a recipe with `tdetl convert`, and ")
+  return err
+end
+
 ---@return tdetl.TransferResult
 function Config:run()
   self:require_target()
-  self.program:run()
+  local ok, err = pcall(self.program.run, self.program)
+  if not ok then error(self:in_own_words(errors.from(err))) end
   return self.program:evaluate(self.transfer)
 end
 
@@ -168,7 +182,7 @@ config.PARAMS = {
   table = OPTIONAL,
   time_column = OPTIONAL,
   auto_create_table = { type = "boolean", required = false },
-  name = OPTIONAL,
+  checkpoint = OPTIONAL,
 }
 
 ---Runs a config in the place of a recipe. A preview without a target shows only the source's rows.

@@ -173,6 +173,7 @@ end
 
 ---@class tdetl.ConfigInput
 ---@field where string the line that a failed transfer is blamed on
+---@field start_where string that of last_record
 ---@field table? string the main one that it reads
 ---@field from tdetl.Term
 ---@field filters tdetl.Term[]
@@ -188,7 +189,10 @@ end
 function input.translate(program, node, where)
   local section, plugin = fields.read_plugin(node, PLUGINS, "in", where)
   for _, key in ipairs(SQL_KEYS) do
-    if section[key] and not section[key]:find("%S") then section[key] = nil end
+    local text = errors.at(fields.where(section, key), function()
+      return sql.with_plain_blanks(section[key] or "", plugin.syntax)
+    end)
+    section[key] = text:find("%S") and text or nil
     if section[key] then sql.check(section, key, plugin.syntax) end
   end
   settle_source(section)
@@ -206,6 +210,7 @@ function input.translate(program, node, where)
   local main_table = section.table or first_table(section.query, plugin.syntax)
   return {
     where = fields.where(section, section.incremental_columns and cursor_key or nil),
+    start_where = fields.where(section, "last_record"),
     table = main_table and (variables.occur_in(main_table) and main_table or main_table:match("[^.]*$"):lower()),
     from = section.query and query_of(section, source, plugin.syntax) or table_of(section, source),
     filters = {

@@ -7,6 +7,8 @@ local place = require "tdetl.config.place"
 local pasted = {}
 
 local NO_BREAK_SPACE = "\u{A0}"
+pasted.NO_BREAK_SPACE = NO_BREAK_SPACE
+
 local HOLDS_SQL = lists.set { "query", "select", "where", "order_by", "before_setup", "before_select", "after_select" }
 local SECTIONS = lists.set { "filters", "out", "exec" }
 
@@ -94,6 +96,7 @@ end
 ---@return string?
 function pasted.advice(line)
   local lead, key = line:match("^([%s%-]*)([%w_]+):")
+  if line:find("^%s*```") then return "remove the lines of backticks" end
   if not key then return nil end
   if lead:find("\t") then return "YAML is indented with spaces; " .. correction(line, { (line:gsub("\t", "  ")) }) end
   local advice = pasted.run_together(line, #lead)
@@ -106,8 +109,10 @@ function pasted.advice(line)
   return "the line is\n" .. shown(line)
 end
 
-local function plain_blanks(blanks)
-  return (blanks:gsub(NO_BREAK_SPACE, " "))
+---@param text string
+---@return string
+function pasted.plain_blanks(text)
+  return (text:gsub(NO_BREAK_SPACE, " "))
 end
 
 local function without_trailing_blanks(line)
@@ -150,7 +155,7 @@ function pasted.mend(lines, path)
   local value_beyond, has_begun = math.huge, true -- lines that are indented further go on with a value
   for number, typed in ipairs(lines) do
     local blanks = typed:match("^[ \xC2\xA0]*"):gsub("\xC2$", "")
-    local line = plain_blanks(blanks) .. typed:sub(#blanks + 1)
+    local line = pasted.plain_blanks(blanks) .. typed:sub(#blanks + 1)
     local trimmed = without_trailing_blanks(line)
     if trimmed == "" then
       line = (value_beyond == math.huge or not has_begun) and "" or line

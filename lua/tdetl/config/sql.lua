@@ -15,16 +15,29 @@ local function key_at(text, token)
   return is_word and token.depth == 0 and text:find("^:%f[^:]", token.to + 1) and pasted.key_ending(token.text)
 end
 
----Refuses SQL that has swallowed the keys after it, or that leaves a quote open.
+---SQL with plain blanks for the no-break spaces of a web page, except in its strings and quoted names.
+---@param text string
+---@param syntax tdetl.Syntax
+---@return string
+function sql.with_plain_blanks(text, syntax)
+  local pieces, copied = {}, 0
+  -- Two blanks are as long as one such space, so the tokens' places hold for the text itself.
+  for _, token in ipairs(lexer.tokens((text:gsub(pasted.NO_BREAK_SPACE, "  ")), syntax)) do
+    if token.type == "string" or token.type == "name" then
+      pieces[#pieces + 1] = pasted.plain_blanks(text:sub(copied + 1, token.from - 1)) .. text:sub(token.from, token.to)
+      copied = token.to
+    end
+  end
+  return table.concat(pieces) .. pasted.plain_blanks(text:sub(copied + 1))
+end
+
+---Refuses SQL that has swallowed the keys after it.
 ---@param section table
 ---@param key string
 ---@param syntax tdetl.Syntax
 function sql.check(section, key, syntax)
   local text, node = section[key], fields.node(section, key)
-  local tokens = errors.at(fields.where(section, key), function()
-    return lexer.tokens(text, syntax)
-  end)
-  local swallowed = lists.map(tokens, function(token)
+  local swallowed = lists.map(lexer.tokens(text, syntax), function(token)
     return key_at(text .. " ", token) or nil
   end)[1]
   if not swallowed then return end

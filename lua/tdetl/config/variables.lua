@@ -11,7 +11,8 @@ local MARK = OPEN .. "([%w_]+)" .. CLOSE
 ---@param text string as typed
 ---@return string
 function variables.mark(text)
-  return (text:gsub("{{ *env%.([%a_][%w_]*) *}}", OPEN .. "%1" .. CLOSE))
+  -- The bytes after the tab are those of a no-break space.
+  return (text:gsub("{{[ \t\xC2\xA0]*env%.([%a_][%w_]*)[ \t\xC2\xA0]*}}", OPEN .. "%1" .. CLOSE))
 end
 
 ---@param text string

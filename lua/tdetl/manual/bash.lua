@@ -41,7 +41,7 @@ _tdetl() {
     fi
     mapfile -t COMPREPLY < <(compgen -W "${offered-}" -- "$current")
     if [[ ${#COMPREPLY[@]} -gt 0 && -z $command$option ]]; then
-        mapfile -t -O "${#COMPREPLY[@]}" COMPREPLY < <(compgen -f -X '!*.lua' -- "$current")
+        mapfile -t -O "${#COMPREPLY[@]}" COMPREPLY < <(compgen -f -- "$current" | grep -E '\.(lua|ya?ml|json|xml)$')
     fi
     if [[ $current == *:* && $COMP_WORDBREAKS == *:* ]]; then COMPREPLY=("${COMPREPLY[@]#"${current%%:*}:"}"); fi
 }

@@ -58,7 +58,7 @@ function configs.checked_params(path, params, old)
   if loaded:has_literal_secret() then
     log.warn("%s has a password or key written out; keep the file private, or use {{ env.NAME }}", path)
   end
-  return lists.merge({ name = old and name_to_keep(old, loaded) }, params)
+  return lists.merge({ checkpoint = old and name_to_keep(old, loaded) }, params)
 end
 
 return configs
