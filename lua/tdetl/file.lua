@@ -2,8 +2,8 @@
 local FileReader = require "tdetl.source.file"
 local FileWriter = require "tdetl.sink.file"
 local FolderWriter = require "tdetl.sink.folder"
+local columns = require "tdetl.columns"
 local errors = require "tdetl.errors"
-local file_columns = require "tdetl.source.file_columns"
 local file_name = require "tdetl.sink.file_name"
 local lists = require "tdetl.lists"
 local options = require "tdetl.options"
@@ -124,11 +124,12 @@ function File.new(path, given)
     part_name = part_name,
     can_be_spread = part_name ~= nil,
     label = folder or path == "-" and "standard output" or path,
+    source_label = path == "-" and "standard input" or nil,
     settings = settings,
     ledger = path ~= "-" and "file" or nil,
     adds_files = file_name.has_placeholder(path),
     modes = file_name.has_placeholder(path) and { "append", "replace" } or nil,
-    declared = settings.columns and #settings.columns > 0 and file_columns.declare(settings.columns) or nil,
+    declared = settings.columns and #settings.columns > 0 and columns.parse(settings.columns, "tdetl.file") or nil,
     declared_at = errors.where(),
   }, File)
 end
@@ -139,7 +140,6 @@ function File.identity()
 end
 
 function File:open_reader(job)
-  if self.path == "-" and job.name == self.label then job.name = "standard input" end
   return errors.at(self.declared_at, function()
     if self.settings.level then errors.usage("level is for writing; leave it out") end
     return FileReader.open(self, job)

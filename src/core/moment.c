@@ -54,7 +54,7 @@ static inline bool number(scanner *s, int least, int most, int *value) {
 }
 
 static inline bool parse_date(scanner *s, bool before_christ, int64_t *seconds) {
-    bool negative = skip(s, '-');
+    bool negative = !before_christ && skip(s, '-');
     int year, month, day;
     if (!number(s, 4, 7, &year) || !skip(s, '-') || !number(s, 1, 2, &month) || !skip(s, '-') ||
         !number(s, 1, 2, &day))

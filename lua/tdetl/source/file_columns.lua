@@ -3,7 +3,6 @@ local advise = require "tdetl.source.file_advice"
 local errors = require "tdetl.errors"
 local lists = require "tdetl.lists"
 local names = require "tdetl.names"
-local types = require "tdetl.types"
 
 local file_columns = {}
 
@@ -13,21 +12,6 @@ local PLAIN_KINDS = { "boolean", "integer", "binary", "date" }
 local CLOCK_KINDS = { "time", "timetz", "timestamp", "timestamptz" }
 -- What a double holds, and what most databases do.
 local PRECISIONS = { 15, 38 }
-
----The columns that the option `columns` lists.
----@param given table[]
----@return tdetl.Column[]
-function file_columns.declare(given)
-  local seen = {}
-  return lists.map(given, function(item, index)
-    if type(item) ~= "table" or type(item[1]) ~= "string" or item[1] == "" or #lists.sorted_keys(item) ~= 2 then
-      errors.usage('columns: entry %d must be a name and a type, as in { "id", "bigint" }', index)
-    end
-    if seen[item[1]] then errors.usage('columns: "%s" is listed twice', item[1]) end
-    seen[item[1]] = true
-    return lists.merge(types.parse(item[2], ('column "%s"'):format(item[1])), { name = item[1] })
-  end)
-end
 
 ---@param a? tdetl.native.Evidence
 ---@param b? tdetl.native.Evidence

@@ -10,6 +10,7 @@ local attempt = {}
 
 ---@class tdetl.Source
 ---@field label string
+---@field source_label? string in place of `label`, when that names it as a sink
 ---@field declared_at? string
 ---@field identity? fun(self): string
 ---@field can_be_sliced? boolean

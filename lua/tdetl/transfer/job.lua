@@ -114,7 +114,7 @@ local function make_job(given)
   if job.replace_where and job.mode ~= "replace" then errors.usage('replace_where needs mode = "replace"') end
   job.is_named = job.name ~= nil
   job.name, job.replace_where, job.rejected =
-    job.name or job.from.label, lists.of(job.replace_where), Rejects.new(job.rejects)
+    job.name or job.from.source_label or job.from.label, lists.of(job.replace_where), Rejects.new(job.rejects)
   if job.partitions and not job.from.can_be_sliced then
     errors.usage("partitions is for database tables and queries")
   end
