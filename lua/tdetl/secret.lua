@@ -58,6 +58,8 @@ function secret.protect(value)
   if not text or text == "" then return text end
   remember(text)
   remember((cjson.encode(text):sub(2, -2):gsub("\\.", { ["\\/"] = "/" }))) -- as it stands in JSON
+  remember((text:gsub("'", "''"))) -- in SQL
+  remember((text:gsub("}", "}}"))) -- in an ODBC connection string
   return text
 end
 

@@ -1,6 +1,7 @@
 -- tdetl.postgres: PostgreSQL through libpq.
 local Database = require "tdetl.connection.database"
 local dialect = require "tdetl.dialect.postgresql.libpq"
+local errors = require "tdetl.errors"
 local lists = require "tdetl.lists"
 local options = require "tdetl.options"
 local secret = require "tdetl.secret"
@@ -16,18 +17,38 @@ local check = options.define(
   lists.merge(Database.OPTIONS, { url = { "string|secret", default = "" }, password = { "string|secret" } })
 )
 
----Masks the password in a URL, and returns a label without it.
+---Masks the password in a URL, as written and as meant, and returns the rest without scheme and query.
+---@param url string
+---@return string
+local function protect_url(url)
+  local credentials, rest = url:match("^%a+://([^@/]*)@(.*)")
+  rest = rest or url:match("://(.*)")
+  -- libpq would take a piece of such a password for the host, and look it up.
+  if rest:find("@") and not rest:find("^[^@?]*%?[%w_]+=") then
+    errors.usage("in a PostgreSQL URL, write a password's @ as %40 and its / as %2F, or use the option password")
+  end
+  for _, password in pairs { (credentials or ""):match(":(.*)"), rest:match("[?&]password=([^&]*)") } do
+    secret.protect(password)
+    secret.protect((password:gsub("%%(%x%x)", function(hex)
+      return string.char(tonumber(hex, 16))
+    end)))
+  end
+  return (rest:gsub("%?.*", ""))
+end
+
+---Masks the password in a URL or in key=value settings, and returns a label without it.
 ---@param url string
 ---@return string
 local function protect(url)
-  local password = url:match("^%a+://[^:@/]*:(.*)@")
-    or url:match("password%s*=%s*'(.-[^\\])'")
-    or url:match("password%s*=%s*([^%s&]+)")
+  if url:find("^%a+://") then return protect_url(url) end
+  local unescaped = url:gsub("\\.", "__")
+  local first, after = unescaped:match("password%s*=%s*'()[^']*()")
+  if not first then
+    first, after = unescaped:match("password%s*=%s*()%S*()")
+  end
+  local password = first and url:sub(first, after - 1)
   secret.protect(password)
-  secret.protect(password and password:gsub("%%(%x%x)", function(hex)
-    return string.char(tonumber(hex, 16))
-  end))
-  if url:find("^%a+://") then return (url:gsub("^%a+://", ""):gsub("^.*@", ""):gsub("%?.*", "")) end
+  secret.protect(password and (password:gsub("\\(.)", "%1")))
   local function setting(key, variable)
     return url:match("%f[%w]" .. key .. "%s*=%s*'?([^%s']+)") or os.getenv(variable)
   end

@@ -55,7 +55,20 @@ static void ignore_notice(void *context, const char *message) {
     (void)message;
 }
 
+// libpq's own complaint quotes the part that it stumbled over, which may be a piece of the password.
+static bool check_syntax(const char *target, failure *why) {
+    if (!strstr(target, "password") && !strchr(target, '@')) return true;
+    if (!strchr(target, '=') && !strstr(target, "://")) return true; // the name of a database
+    PQconninfoOption *parsed = PQconninfoParse(target, NULL);
+    bool well_formed = parsed != NULL;
+    PQconninfoFree(parsed);
+    return well_formed ||
+           fail(why, "the URL or key=value list is malformed, or has a setting that libpq does not know; "
+                     "a password with unusual characters is best given as the option password");
+}
+
 static bool postgres_connect(db_connection *db, const db_settings *settings, failure *why) {
+    if (!check_syntax(settings->target, why)) return false;
     postgres_connection *pg = (postgres_connection *)db;
     char timeout[NUMBER_TEXT_MAX];
     *integer_format(timeout, settings->timeout) = '\0';
