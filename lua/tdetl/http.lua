@@ -9,6 +9,7 @@ local secret = require "tdetl.secret"
 
 local http = {}
 
+local UNTRUSTED = 60 -- libcurl's code for a certificate that fails its check
 local LONGEST_PAUSE, MOST_REDIRECTS, REPLY_LIMIT = 60, 5, 256 << 20
 
 ---The options of every service that is reached over HTTP.
@@ -124,7 +125,11 @@ local function send(request, url)
     reply_limit = REPLY_LIMIT,
     reply_fd = request.reply_fd,
   })
-  if not ok then return nil, status end
+  if not ok then
+    status.message = status.message:gsub("^Operation too slow.*", "nothing came or went within socket_timeout")
+    if status.code == UNTRUSTED then status.message = status.message .. "; check the host, or set ca_file" end
+    return nil, status
+  end
   local headers = {}
   for name, value in header_text:gmatch("\n([%w_%-]+): *([^\r\n]*)") do
     headers[name:lower()] = value

@@ -8,7 +8,8 @@ local uv = require "luv"
 local http_double = {}
 local Double = {}
 
-local function make_certificate()
+-- Gives the paths of a new self-signed certificate for 127.0.0.1, and of its key.
+function http_double.make_certificate()
   local folder = process.temporary_folder()
   local command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 -subj /CN=127.0.0.1"
     .. " -addext subjectAltName=IP:127.0.0.1 -out cert.pem -keyout key.pem"
@@ -21,7 +22,7 @@ function http_double.start(name, class, options)
   local double = setmetatable({}, class)
   local arguments = { process.root .. "/tests/doubles/" .. name, "--until-eof" }
   if options and options.tls then
-    local certificate, key = make_certificate()
+    local certificate, key = http_double.make_certificate()
     double.certificate = certificate
     tablex.insertvalues(arguments, { "--cert", certificate, "--key", key })
   end

@@ -99,6 +99,10 @@ function Bulk:fetch(fd)
     reply_fd = fd,
   }))
   if reply.status ~= 200 then errors.fail("Salesforce gave no results for the Bulk job %s", self.job.id) end
+  -- Nothing else tells a portal's page from a later page of one column.
+  if (reply.headers["content-type"] or ""):find "html" then
+    errors.fail("the results of the Bulk job %s came as HTML; is a proxy or a portal in the way?", self.job.id)
+  end
   local locator = reply.headers["sforce-locator"]
   if locator and locator == self.locator then errors.fail("the Bulk job %s repeats a page", self.job.id) end
   self.locator, self.locator_missing = locator or "null", not locator
