@@ -1,10 +1,13 @@
 // Starts Lua and hands the command line to tdetl.cli.
 #include "bind/bind.h"
+#include "core/crash.h"
 #include "core/memory.h"
 #include "engine/thread.h"
 
+#include <fcntl.h>
 #include <lualib.h>
 #include <stdio.h>
+#include <unistd.h>
 
 static int run(lua_State *L) {
     char **arguments = lua_touserdata(L, 1);
@@ -23,8 +26,26 @@ static int run(lua_State *L) {
     return 1;
 }
 
+// Otherwise the next file to be opened would take a closed stream's number, and be sent its output.
+// The stand-ins face the wrong way, so that using them still fails.
+static void fill_closed_streams(void) {
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0) (void)open("/dev/null", fd == STDIN_FILENO ? O_WRONLY : O_RDONLY);
+}
+
+static bool output_arrived(void) {
+    if (fflush(stdout) != 0)
+        perror("error: cannot write to standard output");
+    else if (ferror(stdout))
+        (void)fputs("error: some of the standard output could not be written\n", stderr);
+    return !ferror(stdout);
+}
+
 int main(int count, char **arguments) {
     (void)count;
+    fill_closed_streams();
+    memory_init();
+    crash_watch();
     thread_use_c_locale();
     if (!wake_init()) {
         perror("error: cannot start");
@@ -41,5 +62,5 @@ int main(int count, char **arguments) {
     else
         (void)fprintf(stderr, "error: %s\n", luaL_tolstring(L, -1, NULL));
     lua_close(L);
-    return code;
+    return code == 0 && !output_arrived() ? 1 : code;
 }

@@ -38,7 +38,7 @@ $(BUILD)/libscripted_odbc.so: tests/doubles/scripted_odbc.c
 
 $(BUILD)/libfaulty_libc.so: tests/doubles/faulty_libc.c
 	@mkdir -p $(@D)
-	$(CC) $(filter-out -fsanitize%,$(CFLAGS)) -shared -fPIC $< -ldl -o $@
+	$(CC) $(filter-out -fsanitize%,$(CFLAGS)) $(if $(SANITIZE),-DSANITIZED) -shared -fPIC $< -ldl -o $@
 
 TEST_PROGRAMS += $(BUILD)/libscripted_odbc.so $(BUILD)/libfaulty_libc.so
 

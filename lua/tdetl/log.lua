@@ -1,5 +1,6 @@
 -- Messages and the progress line, on standard error, with secrets masked.
 local display = require "tdetl.display"
+local errors = require "tdetl.errors"
 local json = require "tdetl.json"
 local secret = require "tdetl.secret"
 local uv = require "luv"
@@ -104,8 +105,11 @@ function log.result(format, ...)
   if log.muted then return end
   log.clear_status()
   local out = log.results_reserved and io.stderr or io.stdout
-  out:write(secret.mask(select("#", ...) > 0 and format:format(...) or format), "\n")
-  out:flush()
+  local written, cause = out:write(secret.mask(select("#", ...) > 0 and format:format(...) or format), "\n")
+  if written then
+    written, cause = out:flush()
+  end
+  if not written and out == io.stdout then errors.fail("cannot write to standard output: %s", cause) end
 end
 
 return log

@@ -29,8 +29,9 @@ static int open_source(lua_State *L) {
     file_format format = option_format(L, 1);
     const char *path = option_string(L, 1, "path", NULL);
     failure why;
-    // When the caller closed it, descriptor 0 has gone to something of our own, which closes on exec.
-    if (option_integer(L, 1, "fd", -1) == STDIN_FILENO && fcntl(STDIN_FILENO, F_GETFD) != 0) {
+    // When the caller closed it, main has put a stand-in there that cannot be read.
+    if (option_integer(L, 1, "fd", -1) == STDIN_FILENO &&
+        (fcntl(STDIN_FILENO, F_GETFL) & O_ACCMODE) == O_WRONLY) {
         fail(&why, "cannot read standard input: it is closed");
         return push_failure(L, &why);
     }

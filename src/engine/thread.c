@@ -14,6 +14,7 @@
 bool thread_start(pthread_t *thread, void *(*run)(void *), void *argument, failure *why) {
     sigset_t all, before;
     sigfillset(&all);
+    sigdelset(&all, SIGSEGV); // a blocked one would bypass its handler
     pthread_sigmask(SIG_SETMASK, &all, &before);
     int result = pthread_create(thread, NULL, run, argument);
     pthread_sigmask(SIG_SETMASK, &before, NULL);

@@ -1,11 +1,13 @@
 // One msgpack map per row. Its values become text, so that all formats share one way into a batch.
 #include "core/byte_order.h"
+#include "core/memory.h"
 #include "core/moment.h"
 #include "core/number.h"
 #include "core/text.h"
 #include "format/encoder.h"
 #include "format/record.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <math.h>
 #include <msgpack.h>
@@ -154,7 +156,10 @@ size_t msgpack_scan(record *r, slice data, bool last, char separator) {
     if (!size) return last && !r->fatal ? record_give_up(r, "the file ends in the middle of the row") : 0;
     msgpack_unpacked row;
     msgpack_unpacked_init(&row);
-    if (msgpack_unpack_next(&row, data.data, size, &offset) != MSGPACK_UNPACK_SUCCESS)
+    errno = 0; // the library's own code for too little memory also stands for too many levels
+    bool unpacked = msgpack_unpack_next(&row, data.data, size, &offset) == MSGPACK_UNPACK_SUCCESS;
+    if (!unpacked && errno == ENOMEM) memory_exhausted();
+    if (!unpacked)
         record_give_up(r, "the row is not valid msgpack, or is more than 30 levels deep");
     else if (row.data.type != MSGPACK_OBJECT_MAP)
         record_give_up(r, "the row is not a msgpack map");

@@ -64,6 +64,7 @@ static bool read_zipped(input *in, buffer *out, failure *why) {
         in->zip.next_out = (Bytef *)buffer_reserve(out, CHUNK);
         in->zip.avail_out = CHUNK;
         int status = inflate(&in->zip, Z_NO_FLUSH);
+        if (status == Z_MEM_ERROR) memory_exhausted();
         if (status == Z_BUF_ERROR)
             return fail(why, "%s ends in the middle of its gzip data; copy or write it again", in->label);
         if (status != Z_OK && status != Z_STREAM_END)
@@ -77,7 +78,8 @@ static bool read_zipped(input *in, buffer *out, failure *why) {
     in->unzipped_total += (int64_t)size;
     if (in->unzipped_total > EXPANSION_ALLOWANCE &&
         in->unzipped_total / (in->zipped_total - in->zip.avail_in) >= in->max_expansion)
-        return fail(why, "%s expands to over %" PRId64 " times its size; raise max_expansion if that is right",
+        return fail(why,
+                    "%s expands to over %" PRId64 " times its size; raise max_expansion if that is right",
                     in->label, in->max_expansion);
     return true;
 }

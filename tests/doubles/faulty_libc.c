@@ -1,4 +1,4 @@
-// Preloaded into tdetl, to bring about two faults at an exact point. tests/support/faulty_libc.lua sets it
+// Preloaded into tdetl, to bring about a fault at an exact point. tests/support/faulty_libc.lua sets it
 // up.
 #include <dlfcn.h>
 #include <errno.h>
@@ -73,4 +73,33 @@ int unlink(const char *path) {
 int unlinkat(int folder, const char *path, int flags) {
     return (int)step("unlink", REAL(unlinkat)(folder, path, flags));
 }
+
+#ifndef SANITIZED // a sanitizer must see every allocation first
+// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): dlsym itself allocates
+void *__libc_malloc(size_t size), *__libc_calloc(size_t count, size_t size);
+void *__libc_realloc(void *block, size_t size);
+// NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
+
+// Refuses allocation number FAULT_ALLOCATION among those of at least FAULT_BYTES, and says so.
+static bool is_refused(size_t size) {
+    static atomic_long allocations;
+    if (size < 1024 || size < (size_t)number_in("FAULT_BYTES")) return false;
+    if (++allocations != number_in("FAULT_ALLOCATION")) return false;
+    (void)fputs("[allocation refused]\n", stderr);
+    errno = ENOMEM;
+    return true;
+}
+
+void *malloc(size_t size) {
+    return is_refused(size) ? NULL : __libc_malloc(size);
+}
+
+void *calloc(size_t count, size_t size) {
+    return is_refused(count * size) ? NULL : __libc_calloc(count, size);
+}
+
+void *realloc(void *block, size_t size) {
+    return is_refused(size) ? NULL : __libc_realloc(block, size);
+}
+#endif
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)

@@ -21,4 +21,10 @@ function faulty_libc.full_disk(folder, room)
   return preloaded { FAULT_FULL_FOLDER = uv.fs_realpath(folder), FAULT_ROOM = room }
 end
 
+-- The nth allocation of at least so many bytes fails, with "[allocation refused]" on standard error. There is no such
+-- fault under a sanitizer.
+function faulty_libc.failed_allocation(nth, bytes)
+  return preloaded { FAULT_ALLOCATION = nth, FAULT_BYTES = bytes }
+end
+
 return faulty_libc

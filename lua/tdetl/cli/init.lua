@@ -181,8 +181,9 @@ function cli.parser(command)
   )
   if not is_default then return parser end
   parser:flag("--version", "Show the version and exit."):action(function()
-    log.result("tdetl %s", native.version)
-    native.exit_now(0)
+    local shown, err = pcall(log.result, "tdetl %s", native.version)
+    if not shown then log.error(errors.from(err)) end
+    native.exit_now(shown and 0 or errors.FAILED)
   end)
   local lines = lists.map(cli.commands, function(listed)
     return ("   %-22s%s"):format(listed.name, listed.summary)

@@ -54,6 +54,8 @@ function scratch.create(session, info, create, cleanup)
   if not info.temporary and not session.in_transaction then scratch.remove_leftovers(session, info.schema) end
   cleanup:add(function()
     if session.broken and info.temporary then return end
+    -- A server that ignores even a cancel would keep the failed run waiting for another timeout.
+    if session.stuck then return log.warn("%s may be left behind; the next run removes it", info.label) end
     if not session.users_transaction then session:rollback() end
     local dropper = session.broken and session.open(session.database, session.purpose) or session
     local ok, err = pcall(dropper.exec, dropper, "DROP TABLE " .. info.sql)

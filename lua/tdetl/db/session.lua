@@ -69,7 +69,7 @@ function Session:connect(driver, dialect, settings)
     end,
   })
   if ok then return product, quote_mark end
-  local err = self:error_from(product)
+  local err = self:explained(product)
   err.message, err.passing = ("cannot connect to %s: %s"):format(self.database.label, err.message), nil
   error(err)
 end
@@ -79,7 +79,8 @@ function Session:check_stall()
   if timeout == 0 or self.handle:waiting() < timeout then return end
   self.broken = true
   errors.fail(
-    "%s gave no answer within socket_timeout (%s s); raise it, or set it to 0, if the statement needs longer",
+    "%s gave no answer within socket_timeout (%s s); it may be down or waiting for a lock. "
+      .. "If the statement needs longer, raise socket_timeout or set it to 0",
     self.database.label,
     timeout
   )
@@ -95,11 +96,21 @@ end
 
 ---@param failure tdetl.native.Failure
 ---@return tdetl.Error
-function Session:error_from(failure)
+function Session:explained(failure)
   local err = errors.new(failure.bad_data and errors.DATA or errors.FAILED, failure.message)
   err.state, err.code = failure.state, math.abs(failure.code)
   self.dialect:explain(err)
-  if err.state:find("^08") or err.state:find("^57P") then self.broken = true end
+  return err
+end
+
+---The error for a failed call, after noting what it means for the connection and its transaction.
+---@param failure tdetl.native.Failure
+---@return tdetl.Error
+function Session:error_from(failure)
+  local err = self:explained(failure)
+  if err.state:find("^08") or err.state:find("^57P") then
+    self.broken, err.message = true, ("%s went away: %s"):format(self.database.label, err.message)
+  end
   if self.in_transaction and not failure.bad_data and (self.dialect.failure_ends_transaction or err.passing) then
     self.doomed = self.doomed or err
   end

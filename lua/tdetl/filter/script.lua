@@ -56,7 +56,8 @@ local function visit(plan, cursor, where, run_rows)
   plan:visit(function(batch)
     local _ <close> = cursor:start(batch)
     local ok, err = xpcall(run_rows, explain)
-    if not ok then error(err) end
+    -- Lua calls no handler when memory runs out.
+    if not ok then error(type(err) == "string" and explain(err) or err) end
   end)
 end
 

@@ -4,6 +4,7 @@
 #include "core/number.h"
 #include "db/driver.h"
 
+#include <errno.h>
 #include <sqlite3.h>
 #include <stdio.h>
 
@@ -15,9 +16,20 @@ typedef struct {
     atomic_bool cancelled;
 } sqlite_connection;
 
+// SQLite's messages about a file do not say which one.
 static bool sqlite_fail(sqlite_connection *lite, failure *why) {
-    fail(why, "%s", sqlite3_errmsg(lite->handle));
-    why->code = sqlite3_errcode(lite->handle);
+    int code = sqlite3_errcode(lite->handle);
+    const char *message = sqlite3_errmsg(lite->handle);
+    if (code == SQLITE_IOERR || code == SQLITE_FULL)
+        fail(why, "%s, or a temporary file in TMPDIR: %s", sqlite3_db_filename(lite->handle, "main"),
+             message);
+    else if (code == SQLITE_CORRUPT || code == SQLITE_NOTADB)
+        fail(why, "%s: %s", sqlite3_db_filename(lite->handle, "main"), message);
+    else
+        fail(why, "%s", message);
+    errno = sqlite3_system_errno(lite->handle);
+    if (code == SQLITE_IOERR && errno) fail_system(why, "%s", why->message);
+    why->code = code;
     return false;
 }
 
@@ -138,7 +150,9 @@ static void store(batch *b, const db_field *f, size_t row, sqlite3_value *value)
     } else {
         const char *bytes =
             type == SQLITE_TEXT ? (const char *)sqlite3_value_text(value) : sqlite3_value_blob(value);
-        db_set_from_text(b, f, row, (slice){bytes ? bytes : "", (size_t)sqlite3_value_bytes(value)});
+        size_t size = (size_t)sqlite3_value_bytes(value);
+        if (!bytes && (type == SQLITE_TEXT || size)) memory_exhausted(); // only an empty blob has no address
+        db_set_from_text(b, f, row, (slice){bytes ? bytes : "", size});
     }
 }
 

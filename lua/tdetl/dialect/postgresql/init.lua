@@ -322,7 +322,8 @@ local MISSING = lists.set { "42P01", "42703", "3F000", "42883" }
 
 function postgresql:explain(err)
   generic.explain(self, err)
-  err.message = err.message:gsub("^ERROR: +", ""):gsub(";\n[^\n]*$", ""):gsub("\nDETAIL: +", ": ")
+  err.message = err.message:gsub("^ERROR: +", ""):gsub("^FATAL: +", ""):gsub(";\n[^\n]*$", ""):gsub("\nDETAIL: +", ": ")
+  err.message = err.message:gsub("%s+This probably means the server.-the request%.%s*", "")
   err.missing_object = MISSING[err.state]
   err.exists_already = err.exists_already or (err.state == "23505" and err.message:find("pg_type_typname") ~= nil)
 end
