@@ -60,7 +60,8 @@ function Rejects:open(job, plan, refuses_late)
   local reason = plan:new_column({ kind = "text" }, REASON)
   local first = #plan.stages + 1
   plan:add(native.reject_reason(reason.slot))
-  self.writer = self.file:open_writer(job, { columns = lists.join(plan.source_columns, { reason }) }) --[[@as tdetl.FileWriter]]
+  local columns = lists.join(plan.source_columns, { reason })
+  self.writer = self.file:open_writer(job, { columns = columns }) --[[@as tdetl.FileWriter]]
   self.writer.encoding.rejected = true
   self.writer:open(plan)
   self.stages = table.move(plan.stages, first, #plan.stages, 1, {})
