@@ -193,7 +193,8 @@ function embulk.primary_key(database, table_name)
     local key = lists.find(info.view and {} or session.dialect:indexes(session, info), function(index)
       return index.unique
     end)
-    return key and key.columns or errors.usage("%s has no primary key to go by; name incremental_columns", info.sql)
+    if not key then errors.usage("%s has no primary key to go by; name incremental_columns", info.sql) end
+    return assert(key).columns
   end)
 end
 

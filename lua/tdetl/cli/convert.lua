@@ -21,8 +21,9 @@ end
 local function convert_job(path)
   local job, program = data_mover.read(path), Program.new()
   local function connection(side)
-    local settings = lists.merge(job[side])
-    settings.password = settings.password and program:secret(path, settings.password, side .. "_PASSWORD")
+    local password = job[side].password
+    local settings =
+      lists.merge(job[side], { password = password and program:secret(path, password, side .. "_PASSWORD") })
     return program:let(side, Program.call(path, "tdetl.teradata", settings))
   end
   local from, to = connection "source", connection "target"

@@ -50,6 +50,7 @@ local function recorded_recipe(name)
     local past = history.run(entry.run)
     return (not run.environment or past.environment == run.environment) and past or nil
   end)
+  ---@cast pasts tdetl.PastRun[]
   local past = pasts[1]
   local differs = lists.find(pasts, function(other)
     return other.job ~= past.job
@@ -194,7 +195,8 @@ local function print_list(entries)
 end
 
 local function print_details(entry)
-  entry.time, entry.position = entry.time and display.time(entry.time) .. " UTC", entry.position or "(none)"
+  local time = entry.time and display.time(entry.time) .. " UTC"
+  entry = lists.merge(entry, { time = time, position = entry.position or "(none)" })
   log.result(display.table(
     lists.map({
       "name",

@@ -63,7 +63,7 @@ local function read_scalar(node, rule, label)
   if text:find("%z") then errors.usage("%s holds a NUL", label) end
   if wanted == "string" and not rule.choices then return text end
   text = variables.expand(text)
-  local value = text
+  local value = text ---@type any
   if wanted == "boolean" then
     value = BOOLEANS[text:lower()]
   elseif wanted ~= "string" then

@@ -140,7 +140,7 @@ local function table_of(section, source)
   end
   local rows = Program.method(where, source, "table", table_name(section))
   for _, clause in ipairs { { "select", chosen }, { "where", { section.where } }, { "order_by", order } } do
-    local key, arguments = table.unpack(clause)
+    local key, arguments = clause[1], clause[2]
     if #arguments > 0 then rows = Program.method(fields.where(section, key), rows, key, table.unpack(arguments)) end
   end
   return rows

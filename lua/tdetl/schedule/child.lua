@@ -42,9 +42,7 @@ function Child.start(schedule, flags)
   }
   local process, pid_or_problem
   process, pid_or_problem = uv.spawn(PROGRAM, spawning, function(code, signal)
-    self.code = signal ~= 0 and 128 + signal or code
-    -- A command that the recipe started would outlive it, and overlap the retry.
-    if self.stopped then uv.kill(-self.pid, "sigkill") end
+    self:note_end(signal ~= 0 and 128 + signal or code)
     process:close()
   end)
   if process then
@@ -53,6 +51,13 @@ function Child.start(schedule, flags)
     self.code, self.problem = 1, ("cannot start in %s: %s"):format(schedule.folder, pid_or_problem)
   end
   return self
+end
+
+---@param code integer
+function Child:note_end(code)
+  self.code = code
+  -- A command that the recipe started would outlive it, and overlap the retry.
+  if self.stopped then uv.kill(-self.pid, "sigkill") end
 end
 
 ---Whether it runs the attempt that the schedule has under way.

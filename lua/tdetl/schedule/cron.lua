@@ -104,7 +104,7 @@ local function parse(text)
   elseif #words ~= #FIELDS then
     errors.usage('it needs five fields in quotes (minute, hour, day, month, weekday), as in "10 0 * * *"')
   end
-  local rule = { either_day = not (words[3]:find("^%*") or words[5]:find("^%*")) }
+  local rule = { either_day = not (words[3]:find("^%*") or words[5]:find("^%*")) } ---@type table<string, any>
   for index, field in ipairs(FIELDS) do
     rule[field.name] = values_of(field, words[index])
   end

@@ -20,7 +20,8 @@ local ENDED = { firing = false, attempt = false, claimed = false, retry_at = fal
 
 ---@return integer? scheduled, integer|false next_time
 local function choose(schedule, now)
-  local scheduled, limit, next_time = schedule.next_time, now - schedule.delay, false
+  local scheduled, limit = schedule.next_time, now - schedule.delay
+  local next_time = false ---@type integer|false
   if schedule.cron then
     local rule = cron.parse(schedule.cron)
     if schedule.missed ~= "all" then scheduled = cron.latest(rule, schedule.timezone, scheduled, limit) end

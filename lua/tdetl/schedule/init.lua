@@ -82,12 +82,11 @@ end
 ---@return tdetl.Schedule
 function schedules.update(name, given)
   if not next(given) then errors.usage "nothing to change was given; --help lists what can be" end
-  local updated
-  repeat
+  while true do
     local old = registry.get(name)
-    updated = registry.swap(old, changes_for(old, given))
-  until updated
-  return updated
+    local updated = registry.swap(old, changes_for(old, given))
+    if updated then return updated end
+  end
 end
 
 ---When the scheduler starts it next.

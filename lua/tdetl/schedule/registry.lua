@@ -31,8 +31,7 @@ local registry = {}
 ---@field retry_at? integer once that attempt has failed
 
 local function decode(row)
-  row.params = json.object(json.decode(row.params))
-  return row
+  return lists.merge(row, { params = json.object(json.decode(row.params)) })
 end
 
 ---@return tdetl.Schedule[] by name
@@ -60,8 +59,8 @@ end
 
 ---@return string[] columns, any[] values
 local function columns_and_values(fields)
-  fields = lists.merge(fields, { revision = run.random_hex(8) })
-  if fields.params then fields.params = json.encode(json.object(fields.params)) end
+  local params = fields.params and json.encode(json.object(fields.params))
+  fields = lists.merge(fields, { revision = run.random_hex(8), params = params })
   local columns = lists.sorted_keys(fields)
   return columns, lists.map(columns, function(column)
     return fields[column] or native.null

@@ -87,7 +87,7 @@ end
 ---@param schedule tdetl.Schedule
 ---@return tdetl.Schedule? schedule as it is now, unless it is still busy
 function Scheduler:follow(schedule)
-  local child = self.children[schedule.id]
+  local child = self.children[schedule.id] ---@type tdetl.ScheduledChild?
   if child and not child.code then return nil end
   local under_way = schedule.firing and not schedule.retry_at
   if child and not (under_way and child:is_for(schedule)) then
