@@ -26,6 +26,7 @@ class Target:
     at_least: float = None
     limit: str = None  # A job that nothing can beat: within 1.15x of it, a missed ratio is not tdetl's doing.
     about: float = None  # For orientation only.
+    title: str = None  # Of its row in the manual's table: the job, then " | " and the other side.
 
 
 # tdetl is not given these: it has to make the driver stream by itself.
@@ -38,8 +39,8 @@ WIDE_CSV = "{build}/tdetl {bench}/recipes/wide_odbc_to_csv.lua"
 JOBS = {
     "fetch": Job(FETCH_LOOP, outputs.printed_count, odbc_options=STREAM),
     "fetch-wide": Job(FETCH_LOOP + " --wide", outputs.printed_count, odbc_options=STREAM),
-    "tdetl-upload": Job(UPLOAD, outputs.uploaded_rows),
-    "tdetl-csv": Job(CSV, outputs.csv_rows),
+    "tdetl-upload": Job(UPLOAD, outputs.uploaded_rows_and_size),
+    "tdetl-csv": Job(CSV, outputs.csv_rows_and_size),
     "tdetl-wide": Job(WIDE_CSV, outputs.csv_rows),
     "pyodbc-upload": Job("{python} {bench}/peers/pyodbc_upload.py", outputs.uploaded_rows, 1, odbc_options=STREAM),
     "turbodbc-csv": Job("{conda_python} {bench}/peers/turbodbc_csv.py", outputs.csv_rows, 1, odbc_options=STREAM),
@@ -48,17 +49,22 @@ JOBS = {
 }
 
 TARGETS = [
-    Target("upload", "seconds", "tdetl-upload", over="fetch", at_most=1.15),
-    Target("upload", "seconds", "pyodbc-upload", over="tdetl-upload", about=6),
+    Target("upload", "seconds", "tdetl-upload", over="fetch", at_most=1.15,
+           title="ODBC to Treasure Data | bare fetch loop"),
+    Target("upload", "seconds", "pyodbc-upload", over="tdetl-upload", about=6, limit="fetch",
+           title="ODBC to Treasure Data | pyodbc, msgpack, gzip"),
     Target("upload", "size_over_gzip_6", "tdetl-upload", at_most=1.15),
     Target("upload", "peak_mb", "tdetl-upload", at_most=64),
-    Target("csv", "seconds", "tdetl-csv", over="fetch", at_most=1.15),
-    Target("csv", "seconds", "turbodbc-csv", over="tdetl-csv", at_least=2.7, limit="fetch"),
+    Target("csv", "seconds", "tdetl-csv", over="fetch", at_most=1.15,
+           title="ODBC to gzipped CSV | bare fetch loop"),
+    Target("csv", "seconds", "turbodbc-csv", over="tdetl-csv", at_least=2.7, limit="fetch",
+           title="ODBC to gzipped CSV | turbodbc, pyarrow"),
     Target("csv", "size_over_gzip_6", "tdetl-csv", at_most=1.15),
     Target("csv", "peak_mb", "tdetl-csv", at_most=64),
     Target("memory", "peak_mb", "tdetl-upload-x10", at_most=64),
     Target("memory", "peak_mb", "tdetl-csv-x10", at_most=64),
-    Target("wide", "seconds", "tdetl-wide", over="fetch-wide", at_most=1.15),
+    Target("wide", "seconds", "tdetl-wide", over="fetch-wide", at_most=1.15,
+           title="The same through UTF-16 | bare fetch loop"),
     Target("wide", "peak_mb", "tdetl-wide", at_most=64),
     Target("driver", "seconds", "fetch-wide", over="fetch"),
 ]

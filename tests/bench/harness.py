@@ -27,6 +27,7 @@ class Result:
     cpu_seconds: float
     peak_mb: float
     size_over_gzip_6: float = None
+    output_mb: float = 0
 
 
 @dataclass
@@ -99,6 +100,7 @@ class Bench(contextlib.ExitStack):
         self.control("reset")
         self.control("switches", promised_records=rows, perform_polls=0, commit_polls=0)
         with tempfile.TemporaryDirectory(prefix="tdetl-bench.") as folder:
+            self.folder = folder
             # GNU time, since a direct child would count this large process in its own peak memory.
             command = ["time", "-o", "usage", "-f", "%U %S %M"]
             command += [word.format(**self.paths) for word in job.command.split()]
@@ -110,4 +112,5 @@ class Bench(contextlib.ExitStack):
                 raise outputs.WrongOutput(f"exit code {process.returncode}\n{process.stderr}")
             user, system, peak_kb = map(float, Path(folder, "usage").read_text().split())
             size = job.check(Run(self, Path(folder), process.stdout, rows)) if check else None
-        return Result(seconds, user + system, peak_kb / 1024, size)
+            written = sum(path.stat().st_size for path in Path(folder).glob("*.gz"))
+        return Result(seconds, user + system, peak_kb / 1024, size, written / 1e6)

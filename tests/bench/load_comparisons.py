@@ -8,14 +8,11 @@ import tempfile
 import outputs
 from comparisons import STREAM, Job, Target
 from harness import PASSWORD
+from outputs import query
 
 ODBC_ROWS = 200_000  # turbodbc would take many minutes over the whole table.
 COLUMNS = """id bigint NOT NULL, customer_id integer, quantity smallint, price decimal(15, 2), score double precision,
     status varchar(10), ship_date date, created_at {timestamp}(6), email varchar(60), note varchar(200)"""
-
-
-def query(bench, sql, database=None):
-    return outputs.output_of(bench.psql("-At", "-c", sql, database=database))
 
 
 def target_of(bench):
@@ -46,6 +43,16 @@ def empty_table(bench):
     return variables
 
 
+def filled_table(bench):
+    """With a key, and with every fourth row in an older version."""
+    variables = empty_table(bench)
+    older = "SELECT id, customer_id FROM orders WHERE id % 4 = 0"
+    load = f"\\copy orders (id, customer_id) FROM PROGRAM 'psql -Xqc \"COPY ({older}) TO STDOUT\" $BENCH_SOURCE'"
+    subprocess.run(bench.psql("-c", load, "-c", "ALTER TABLE orders ADD PRIMARY KEY (id)", database=target_of(bench)),
+                   env=os.environ | variables, check=True)
+    return variables
+
+
 @functools.cache
 def dump(bench, options):
     file = bench.enter_context(tempfile.NamedTemporaryFile(prefix="tdetl-bench.", suffix=".csv"))
@@ -53,17 +60,18 @@ def dump(bench, options):
     return file.name
 
 
+def in_mariadb(sql):
+    port = os.environ["TDETL_TEST_MARIADB_PORT"]
+    client = ["mariadb", "--no-defaults", "--local-infile", "-BN", "-h127.0.0.1", f"-P{port}", "-utdetl", "-e", sql]
+    return subprocess.check_output(client, env={**os.environ, "MYSQL_PWD": PASSWORD}, text=True)
+
+
 @functools.cache
 def fill_mariadb(bench):
     port, name = os.environ["TDETL_TEST_MARIADB_PORT"], bench.database
-
-    def run(sql):
-        client = ["mariadb", "--no-defaults", "--local-infile", "-h127.0.0.1", f"-P{port}", "-utdetl", "-e", sql]
-        subprocess.run(client, env={**os.environ, "MYSQL_PWD": PASSWORD}, check=True)
-
-    run(f"CREATE DATABASE {name}")
-    bench.callback(run, f"DROP DATABASE {name}")
-    run(f"""CREATE TABLE {name}.orders ({COLUMNS.format(timestamp='datetime')}, PRIMARY KEY (id));
+    in_mariadb(f"CREATE DATABASE {name}")
+    bench.callback(in_mariadb, f"DROP DATABASE {name}")
+    in_mariadb(f"""CREATE TABLE {name}.orders ({COLUMNS.format(timestamp='datetime')}, PRIMARY KEY (id));
         LOAD DATA LOCAL INFILE '{dump(bench, "FORMAT text")}' INTO TABLE {name}.orders CHARACTER SET utf8mb4""")
     return {
         "BENCH_MARIADB": f"mysql://tdetl:{PASSWORD}@127.0.0.1:{port}/{name}",
@@ -106,6 +114,11 @@ PEER = "bash {bench}/peers/load_postgres.sh "
 JOBS = {
     "tdetl-mariadb": Job(TDETL + "from=mariadb", same_rows_and_key, prepare=from_mariadb),
     "pgloader-mariadb": Job(PEER + "pgloader-mariadb", same_rows_and_key, 1, prepare=from_mariadb),
+    "psql-with-key": Job(PEER + "psql-with-key", same_rows_and_key, prepare=empty_table),
+    "tdetl-replace": Job(TDETL + "from=postgres mode=replace", same_rows, 1, prepare=filled_table),
+    "psql-replace": Job(PEER + "psql-replace", same_rows, 1, prepare=filled_table),
+    "tdetl-upsert": Job(TDETL + "from=postgres mode=upsert", same_rows, 1, prepare=filled_table),
+    "psql-upsert": Job(PEER + "psql-upsert", same_rows, 1, prepare=filled_table),
     "tdetl-odbc": Job(TDETL + "from=odbc", first_rows, prepare=through_odbc),
     "turbodbc-odbc": Job("{conda_python} {bench}/peers/turbodbc_load.py", first_rows, 1, odbc_options=STREAM,
                          prepare=through_odbc),
@@ -117,13 +130,22 @@ JOBS = {
 }
 
 TARGETS = [
-    Target("load-mariadb", "seconds", "pgloader-mariadb", over="tdetl-mariadb", at_least=4),
+    Target("load-mariadb", "seconds", "pgloader-mariadb", over="tdetl-mariadb", at_least=4, limit="psql-with-key",
+           title="MariaDB to PostgreSQL, with its key | pgloader"),
     Target("load-mariadb", "peak_mb", "tdetl-mariadb", at_most=64),
-    Target("load-odbc", "seconds", "turbodbc-odbc", over="tdetl-odbc", at_least=5),
+    Target("load-odbc", "seconds", "turbodbc-odbc", over="tdetl-odbc", at_least=5,
+           title="ODBC to ODBC, 200,000 rows | turbodbc"),
     Target("load-odbc", "peak_mb", "tdetl-odbc", at_most=64),
-    Target("load-postgres", "seconds", "tdetl-postgres", over="psql-pipe", at_most=1.15),
+    Target("load-postgres", "seconds", "tdetl-postgres", over="psql-pipe", at_most=1.15,
+           title="PostgreSQL to PostgreSQL | two piped psql"),
     Target("load-postgres", "peak_mb", "tdetl-postgres", at_most=64),
-    Target("load-csv", "seconds", "pgloader-from-csv", over="tdetl-from-csv", at_least=3),
-    Target("load-csv", "seconds", "tdetl-from-csv", over="psql-from-csv", at_most=1.15),
+    Target("load-modes", "seconds", "tdetl-replace", over="psql-replace", at_most=1.15,
+           title="PostgreSQL to PostgreSQL, replace | two piped psql"),
+    Target("load-modes", "seconds", "tdetl-upsert", over="psql-upsert", at_most=1.15,
+           title="PostgreSQL to PostgreSQL, upsert | two piped psql"),
+    Target("load-csv", "seconds", "pgloader-from-csv", over="tdetl-from-csv", at_least=3,
+           title="CSV to PostgreSQL | pgloader"),
+    Target("load-csv", "seconds", "tdetl-from-csv", over="psql-from-csv", at_most=1.15,
+           title="CSV to PostgreSQL | psql"),
     Target("load-csv", "peak_mb", "tdetl-from-csv", at_most=64),
 ]

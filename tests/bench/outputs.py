@@ -1,8 +1,7 @@
 """Checks of what a job left behind. Each takes the Run, and may return its output's size relative to gzip -6."""
 
-import csv
 import datetime
-import gzip
+import functools
 import subprocess
 from decimal import Decimal
 
@@ -15,6 +14,7 @@ COLUMNS = {
     "ship_date": (str, datetime.date.fromisoformat), "created_at": (str, datetime.datetime.fromisoformat),
     "email": (str, str), "note": (str, str),
 }
+DIGEST = "SELECT count(*), sum(hashtextextended(t::text, 0)) FROM {} AS t"
 EPOCH, SECOND = datetime.datetime(1970, 1, 1), datetime.timedelta(seconds=1)
 
 
@@ -46,6 +46,15 @@ def output_of(command):
     return subprocess.check_output(command, text=True).strip()
 
 
+def query(bench, sql, database=None):
+    return output_of(bench.psql("-At", "-c", sql, database=database))
+
+
+@functools.cache
+def digest_of(bench, table):
+    return query(bench, DIGEST.format(table))
+
+
 def count_from(pipeline, path):
     return int(subprocess.check_output(["bash", "-o", "pipefail", "-c", pipeline, "bash", path]))
 
@@ -58,12 +67,24 @@ def csv_count(run):
     expect("lines", count_from('gzip -dc "$1" | wc -l', run.folder / "orders.csv.gz"), run.rows + 1)
 
 
-def csv_rows(run):
+def same_as(*tables, file=None):
+    """PostgreSQL reads each file back, and compares a digest of all its values with the table's."""
+    def check(run):
+        for table in tables:
+            path = run.folder / (file or f"{table}.csv.gz")
+            load = ["-c", f"CREATE TEMPORARY TABLE back (LIKE {table})",
+                    "-c", f"\\copy back FROM PROGRAM 'gzip -dc {path}' (FORMAT csv, HEADER)"]
+            found = output_of(run.bench.psql("-At", *load, "-c", DIGEST.format("back")))
+            expect(f"the count and digest of {table}", found, digest_of(run.bench, table))
+    return check
+
+
+csv_rows = same_as("orders")
+
+
+def csv_rows_and_size(run):
+    csv_rows(run)
     path = run.folder / "orders.csv.gz"
-    with gzip.open(path, "rt", encoding="utf-8", newline="") as file:
-        rows = csv.reader(file)
-        expect("header", next(rows), list(COLUMNS))
-        compare(rows, run)
     return path.stat().st_size / count_from('gzip -dc "$1" | gzip -6 | wc -c', path)
 
 
@@ -82,9 +103,13 @@ def texts_of(record):
         yield "" if value is None else str(value)
 
 
-def uploaded_rows(run):
+def uploaded_rows(run, with_size=False):
     path = run.folder / "orders.msgpack"
     uploaded_bytes = run.bench.control("verify", database="bench", table="orders", output=str(path))["uploaded_bytes"]
     with path.open("rb") as file:
         compare((list(texts_of(record)) for record in msgpack.Unpacker(file)), run)
-    return uploaded_bytes / count_from('gzip -6 <"$1" | wc -c', path)
+    return uploaded_bytes / count_from('gzip -6 <"$1" | wc -c', path) if with_size else None
+
+
+def uploaded_rows_and_size(run):
+    return uploaded_rows(run, with_size=True)

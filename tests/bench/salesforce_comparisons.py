@@ -64,6 +64,7 @@ JOBS = {
 }
 
 TARGETS = [
-    Target("salesforce", "seconds", "jsforce-bulk", over="tdetl-bulk", at_least=3),
+    Target("salesforce", "seconds", "jsforce-bulk", over="tdetl-bulk", at_least=3,
+           title="Salesforce Bulk to gzipped CSV | jsforce, only reading"),
     Target("salesforce", "peak_mb", "tdetl-bulk", at_most=64),
 ]

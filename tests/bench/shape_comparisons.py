@@ -7,7 +7,7 @@ import msgpack
 import outputs
 from comparisons import FETCH_LOOP, STREAM, Job, Target
 from harness import PASSWORD
-from load_comparisons import query
+from outputs import query, same_as
 
 SMALL_TABLES = [f"small_{number}" for number in range(300)]
 
@@ -29,6 +29,8 @@ SHAPES = {
     "scripts": (0.25, "g, (repeat('山川海空森', 1 + g % 8) || g)::varchar(60) AS a,"
                       " (repeat('żółć', 1 + g % 5) || '😀')::varchar(30) AS b"),
 }
+SHAPE_TITLES = {"integers": "3 integer columns", "decimals": "38-digit decimals", "floats": "Floats",
+                "wide": "500 columns", "nulls": "Mostly NULL", "long": "1 MB values among short ones"}
 
 
 @functools.cache
@@ -64,19 +66,6 @@ def reading(*tables, delay=0):
             "BENCH_FETCH_LOOP": FETCH_LOOP.format(**bench.paths),
         }
     return prepare
-
-
-def same_as(*tables, file=None):
-    """PostgreSQL reads each file back, and compares a digest of all its values with the table's."""
-    def check(run):
-        digest = "SELECT count(*), sum(hashtextextended(t::text, 0)) FROM {} AS t"
-        for table in tables:
-            path = run.folder / (file or f"{table}.csv.gz")
-            load = ["-c", f"CREATE TEMPORARY TABLE back (LIKE {table})",
-                    "-c", f"\\copy back FROM PROGRAM 'gzip -dc {path}' (FORMAT csv, HEADER)"]
-            found = outputs.output_of(run.bench.psql("-At", *load, "-c", digest.format("back")))
-            outputs.expect(f"the count and digest of {table}", found, query(run.bench, digest.format(table)))
-    return check
 
 
 def counted(table):
@@ -121,20 +110,28 @@ JOBS = {
     "psql-300-tables": Job(PEER + "psql-pigz", same_as(*SMALL_TABLES[::30]), prepare=SMALL),
     "tdetl-utf16": Job(EXPORT + "from=utf16 to=csv.gz partitions=1", same_as("scripts"), odbc_options=STREAM,
                        prepare=reading("scripts")),
-    "turbodbc-utf16": Job(TURBODBC, same_as("scripts", file="orders.csv.gz"), odbc_options=STREAM,
+    "turbodbc-utf16": Job(TURBODBC + " --wide", same_as("scripts", file="orders.csv.gz"), odbc_options=STREAM,
                           prepare=reading("scripts")),
     "fetch-utf16": Job(FETCH_LOOP + " --wide", counted("scripts"), odbc_options=STREAM, prepare=reading("scripts")),
 }
 
 TARGETS = [
-    Target("parallel", "seconds", "turbodbc-csv", over="tdetl-csv-2", at_least=4, limit="fetch-2"),
-    Target("parallel", "seconds", "pyodbc-upload", over="tdetl-upload-2", at_least=8, limit="fetch-2"),
-    Target("parallel", "seconds", "tdetl-delayed", over="tdetl-upload-2"),
-    Target("libpq", "seconds", "psql-pigz", over="tdetl-libpq-csv", at_least=2, limit="copy-2"),
-    Target("libpq", "seconds", "connectorx", over="tdetl-libpq-msgpack", at_least=1.5, limit="copy-2"),
-    Target("small", "seconds", "turbodbc-100", over="tdetl-100", at_least=10),
-    Target("small", "seconds", "psql-300-tables", over="tdetl-300-tables", at_least=2),
-    Target("shapes", "seconds", "turbodbc-utf16", over="tdetl-utf16", at_least=2, limit="fetch-utf16"),
+    Target("parallel", "seconds", "turbodbc-csv", over="tdetl-csv-2", at_least=4, limit="fetch-2",
+           title="ODBC to gzipped CSV, 2 partitions | turbodbc, pyarrow"),
+    Target("parallel", "seconds", "pyodbc-upload", over="tdetl-upload-2", at_least=8, limit="fetch-2",
+           title="ODBC to Treasure Data, 2 partitions | pyodbc, msgpack, gzip"),
+    Target("parallel", "seconds", "tdetl-delayed", over="tdetl-upload-2",
+           title="The same with 50 ms for each request | no delay"),
+    Target("libpq", "seconds", "psql-pigz", over="tdetl-libpq-csv", at_least=2, limit="copy-2",
+           title="libpq to gzipped CSV, 2 partitions | psql, pigz -1"),
+    Target("libpq", "seconds", "connectorx", over="tdetl-libpq-msgpack", at_least=1.5, limit="copy-2",
+           title="libpq to gzipped msgpack, 2 partitions | connectorx, only fetching"),
+    Target("small", "seconds", "turbodbc-100", over="tdetl-100", at_least=10,
+           title="100 rows, whole process | turbodbc, pyarrow"),
+    Target("small", "seconds", "psql-300-tables", over="tdetl-300-tables", at_least=2,
+           title="300 tables of 100 rows | psql, pigz -1"),
+    Target("shapes", "seconds", "turbodbc-utf16", over="tdetl-utf16", at_least=2, limit="fetch-utf16",
+           title="Non-Latin text through UTF-16 | turbodbc, pyarrow"),
     Target("core", "seconds", "tdetl-ready-rows"),
     *(Target("parallel", "peak_mb", job, at_most=64) for job in ("tdetl-csv-2", "tdetl-upload-2", "tdetl-delayed")),
     *(Target("libpq", "peak_mb", job, at_most=64) for job in ("tdetl-libpq-csv", "tdetl-libpq-msgpack")),
@@ -145,5 +142,5 @@ for shape in sorted(SHAPES.keys() - {"scripts"}):
     JOBS[f"psql-{shape}-shape"] = Job(PEER + "psql-pigz", same_as(shape), prepare=reading(shape))
     JOBS[f"copy-{shape}-shape"] = Job(PEER + "copy-2", counted(shape), prepare=reading(shape))
     TARGETS.append(Target("shapes", "seconds", f"psql-{shape}-shape", over=f"tdetl-{shape}-shape", at_least=2,
-                          limit=f"copy-{shape}-shape"))
+                          limit=f"copy-{shape}-shape", title=f"{SHAPE_TITLES[shape]} | psql, pigz -1"))
     TARGETS.append(Target("shapes", "peak_mb", f"tdetl-{shape}-shape", at_most=None if shape == "long" else 64))

@@ -13,7 +13,7 @@ local native = require "tdetl.native"
 local params = require "tdetl.params"
 local run = require "tdetl.run"
 local signature = require "tdetl.executor.signature"
-local slices = require "tdetl.source.slices"
+local slices = require "tdetl.sql.slices"
 local statement = require "tdetl.sql.statement"
 local uv = require "luv"
 

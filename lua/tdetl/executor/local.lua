@@ -3,7 +3,7 @@ local errors = require "tdetl.errors"
 local lists = require "tdetl.lists"
 local log = require "tdetl.log"
 local loop = require "tdetl.loop"
-local slices = require "tdetl.source.slices"
+local slices = require "tdetl.sql.slices"
 
 ---@class tdetl.LocalExecutor: tdetl.Executor
 local executor = {}

@@ -7,10 +7,23 @@ run_pgloader() {
     pgloader --root-dir "$PWD" --on-error-stop job.load
 }
 
-case $1 in
-psql-pipe)
+# Pipes the source's rows to a psql that runs these commands.
+pipe_into() {
     psql -Xq -c 'COPY orders TO STDOUT (FORMAT binary)' "$BENCH_SOURCE" |
-        psql -Xq -c 'COPY orders FROM STDIN (FORMAT binary)' "$BENCH_TARGET"
+        psql -Xq -v ON_ERROR_STOP=1 --single-transaction "$@" "$BENCH_TARGET"
+}
+
+load='COPY orders FROM STDIN (FORMAT binary)'
+others=(customer_id quantity price score status ship_date created_at email note)
+
+case $1 in
+psql-pipe) pipe_into -c "$load" ;;
+psql-with-key) pipe_into -c "$load" -c 'ALTER TABLE orders ADD PRIMARY KEY (id)' ;;
+psql-replace) pipe_into -c 'DELETE FROM orders' -c "$load" ;;
+psql-upsert)
+    IFS=,
+    pipe_into -c 'CREATE TEMPORARY TABLE staged (LIKE orders)' -c "${load/orders/staged}" \
+        -c "INSERT INTO orders TABLE staged ON CONFLICT (id) DO UPDATE SET (${others[*]}) = (${others[*]/#/excluded.})"
     ;;
 psql-csv)
     psql -Xq -c "\\copy orders FROM '$BENCH_CSV' (FORMAT csv, HEADER)" "$BENCH_TARGET"

@@ -2,12 +2,14 @@
 
 import itertools
 import os
+import sys
 
 import pyarrow
 import pyarrow.csv
 import turbodbc
 
-options = turbodbc.make_options(read_buffer_size=turbodbc.Rows(10000), use_async_io=True)
+options = turbodbc.make_options(read_buffer_size=turbodbc.Rows(10000), use_async_io=True,
+                                prefer_unicode="--wide" in sys.argv, force_extra_capacity_for_unicode=True)
 cursor = turbodbc.connect(connection_string=os.environ["BENCH_ODBC"], turbodbc_options=options).cursor()
 batches = cursor.execute(os.environ["BENCH_QUERY"]).fetcharrowbatches()
 first = next(batches)

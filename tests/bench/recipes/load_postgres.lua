@@ -1,6 +1,8 @@
 local tdetl = require "tdetl"
 
-local from = tdetl.params { from = { choices = { "mariadb", "odbc", "postgres", "csv" } } }.from
+local params =
+  tdetl.params { from = { choices = { "mariadb", "odbc", "postgres", "csv" } }, mode = { default = "append" } }
+local from = params.from
 local target = tdetl.postgres(os.getenv "BENCH_TARGET")
 
 if from == "mariadb" then
@@ -11,7 +13,11 @@ elseif from == "odbc" then
     to = tdetl.odbc(os.getenv "BENCH_TARGET_ODBC"):table "orders",
   }
 elseif from == "postgres" then
-  tdetl.transfer { from = tdetl.postgres(os.getenv "BENCH_SOURCE"):table "orders", to = target:table "orders" }
+  tdetl.transfer {
+    from = tdetl.postgres(os.getenv "BENCH_SOURCE"):table "orders",
+    to = target:table "orders",
+    mode = params.mode,
+  }
 else
   tdetl.transfer { from = tdetl.file(os.getenv "BENCH_CSV"), to = target:table "orders" }
 end

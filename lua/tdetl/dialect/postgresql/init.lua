@@ -4,7 +4,7 @@ local generic = require "tdetl.dialect.generic"
 local lists = require "tdetl.lists"
 local native = require "tdetl.native"
 local run = require "tdetl.run"
-local slices = require "tdetl.source.slices"
+local slices = require "tdetl.sql.slices"
 local statement = require "tdetl.sql.statement"
 
 ---@class tdetl.PostgresqlDialect: tdetl.Dialect
