@@ -76,7 +76,10 @@ static inline int fuzz_reader(const uint8_t *data, size_t size, file_format form
                                 .decimal_comma = (options & 8U) != 0,
                                 .thousands = options & 16U ? memory_copy_text("'") : NULL};
     for (int i = 0; format == FORMAT_CSV && i < 3; i++) file_source_add_column(file, slice_of("name"));
-    file_layout layout = {options & 8U ? ';' : ',', options & 32U ? 1 : 0, (options & 64U) != 0};
+    file_layout layout = {.separator = options & 8U ? ';' : ',',
+                          .skip = options & 32U ? 1 : 0,
+                          .header = (options & 64U) != 0,
+                          .vartext = format == FORMAT_CSV && options & 128U};
     bool complete;
     record_reader_start(&file->records, layout, true);
     file_source_survey(file, 4096, &complete, &why);

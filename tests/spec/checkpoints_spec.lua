@@ -29,7 +29,9 @@ local function recipe_for(source, target, body)
 end
 
 for _, kind in ipairs { "treasure_data", "postgres", "mariadb", "sqlite", "teradata", "files" } do
-  describe("a checkpoint at " .. kind, function()
+  -- The sanitizers meet these drivers' checkpoints in other specs.
+  local tag = (kind == "teradata" or kind == "mariadb") and " #slow" or ""
+  describe("a checkpoint at " .. kind .. tag, function()
     local source, target
     before_each(function()
       source, target = new_source(), targets[kind]()

@@ -198,6 +198,33 @@ describe("a file as a source", function()
     }
   end)
 
+  it("refuses ten gigabytes in a small gzip soon, and within the memory of its longest row #slow", function()
+    local folder, endless = workspace.new(), gzip(("x"):rep(1 << 20)):rep(10000)
+    for name, start in pairs { csv = 'a,b\n1,"', jsonl = '{"a":"', msgpack = "\x81\xA1a\xDB\xFF\xFF\xFF\xFF" } do
+      folder:write(("in.%s.gz"):format(name), gzip(start) .. endless)
+      for options, limit in pairs { [""] = "max_expansion", ["max_expansion = 9999"] = "max_row_bytes" } do
+        local code = 'tdetl.transfer { from = tdetl.file("in.%s.gz", { %s }), to = tdetl.file "out.csv" }'
+        local result = folder:run({ "-e", code:format(name, options) }, { measure_memory = true })
+        assert.equal(1, result.code, result.stderr)
+        assert.matches("raise " .. limit, result.stderr)
+        assert.is_true(result.seconds < 20, result.seconds)
+        assert.is_true(process.sanitized or result.peak_rss_mb < 128, result.peak_rss_mb)
+      end
+    end
+  end)
+
+  it("takes a year that is negative or BC, but not both", function()
+    local as_date = 'columns = { { "d", "date" } }'
+    expect_rows { { "a.csv", "d\n-0043-03-15\n0044-03-15 BC\n", as_date, rows = ('{"d":"-0043-03-15"}\n'):rep(2) } }
+    expect_errors { { "a.csv", "d\n-0044-03-15 BC\n", as_date, error = "not a valid date" } }
+  end)
+
+  it("calls - standard input when it is read, and standard output when it is written", function()
+    local code = 'local pipe = tdetl.file "-"; tdetl.transfer { from = pipe, to = pipe }'
+    local result = process.run({ "-e", code }, { stdin = "a\n1\n" })
+    assert.matches("^transfer standard input %-> standard output", result.stderr)
+  end)
+
   it("reads back what it writes #threads", function()
     local folder = workspace.new()
     local rows = table

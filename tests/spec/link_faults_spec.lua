@@ -1,5 +1,7 @@
 -- A link to a web service that stays cut, stalls, answers with a portal's HTML, or has the wrong certificate.
+local faulty_libc = require "support.faulty_libc"
 local http_double = require "support.http_double"
+local process = require "support.process"
 local salesforce = require "support.salesforce"
 local script = require "support.script"
 local tablex = require "pl.tablex"
@@ -81,6 +83,15 @@ describe("the link to Salesforce", function()
       end)
     end
   end
+
+  it("brings a page for which TMPDIR has no room", function()
+    org:reset()
+    org:products(10)
+    local disk = process.temporary_folder()
+    local env = tablex.union(faulty_libc.full_disk(disk, 0), { TMPDIR = disk })
+    failed(recipe:run(READ:format "bulk", { env = env }), "TMPDIR: No space left on device")
+    assert.same({}, org:jobs())
+  end)
 end)
 
 describe("a wrong certificate", function()

@@ -174,6 +174,22 @@ describe("a full disk", function()
   end)
 end)
 
+describe("a state file", function()
+  it("that is cut short or overwritten stops a run until it is moved away", function()
+    local folder = workspace.new { TDETL_STATE = "state.db" }
+    folder:write("recipe.lua", 'print "ran"')
+    ends(0, "", folder:run { "recipe.lua" })
+    local whole = folder:read "state.db"
+    for _, damaged in ipairs { whole:sub(1, 5000), whole:sub(1, 4096) .. ("\255"):rep(#whole - 4096) } do
+      folder:write("state.db", damaged)
+      assert.equal("", ends(1, "state.db.*malformed.*move this one away", folder:run { "recipe.lua" }).stdout)
+      ends(1, "state.db.*malformed", folder:run { "history" })
+      assert(os.remove(folder:path "state.db"))
+      assert.equal("ran\n", ends(0, "", folder:run { "recipe.lua" }).stdout)
+    end
+  end)
+end)
+
 describe("a standard output that takes nothing", function()
   for _, words in ipairs { "--version", "--help", "history", "report -o -", "--json -e x=1", "-e 'io.write(1)'" } do
     it("fails tdetl " .. words, function()

@@ -89,7 +89,8 @@ function FileReader.open(file, job)
       "%s has no %s; list its columns in columns if it may be empty%s",
       #inputs == 1 and inputs[1].label or file.path,
       ({ csv = "line", jsonl = "line that is one whole JSON object", msgpack = "row" })[file.settings.format],
-      file.settings.format == "jsonl" and ", or check its encoding; `jq -c '.[]'` turns an array into lines" or ""
+      file.settings.format == "jsonl" and ", or check its encoding and depth; `jq -c '.[]'` turns an array into lines"
+        or ""
     )
   end
   self.columns, self.spare_slots = FileReader.with_slots(columns), #columns
