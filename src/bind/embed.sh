@@ -1,13 +1,18 @@
 #!/bin/sh
-# Prints a C file that holds the given Lua files, for modules.c. Paths start with lua/.
+# Prints a C file that holds the given Lua files, compiled, for modules.c. Paths start with lua/.
 set -eu
+
+compiled=$(mktemp)
+trap 'rm "$compiled"' EXIT
 
 echo '#include "bind/modules.h"'
 index=0
 for file in "$@"; do
     index=$((index + 1))
-    echo "static const unsigned char text_${index}[] = {"
-    od -An -v -tu1 "$file" | sed 's/[0-9][0-9]*/&,/g'
+    # From inside lua/, so that errors name the file as tdetl/NAME.lua.
+    (cd lua && "${LUAC:-luac5.4}" -o - "${file#lua/}") >"$compiled"
+    echo "static const unsigned char code_${index}[] = {"
+    od -An -v -tu1 "$compiled" | sed 's/[0-9][0-9]*/&,/g'
     echo '};'
 done
 echo 'const embedded_module embedded_modules[] = {'
@@ -15,6 +20,6 @@ index=0
 for file in "$@"; do
     index=$((index + 1))
     name=$(echo "${file#lua/}" | sed 's/\.lua$//; s|/init$||; s|/|.|g')
-    echo "{\"$name\", \"@${file#lua/}\", text_$index, sizeof text_$index},"
+    echo "{\"$name\", code_$index, sizeof code_$index},"
 done
 echo '{0}};'

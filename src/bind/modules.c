@@ -21,7 +21,7 @@ static int open_native(lua_State *L) {
 
 static int open_embedded(lua_State *L) {
     const embedded_module *module = lua_touserdata(L, lua_upvalueindex(1));
-    if (luaL_loadbufferx(L, (const char *)module->text, module->size, module->chunk_name, "t") != LUA_OK)
+    if (luaL_loadbufferx(L, (const char *)module->code, module->size, module->name, "b") != LUA_OK)
         return lua_error(L);
     lua_call(L, 0, 1);
     return 1;

@@ -4,8 +4,8 @@
 #include <stddef.h>
 
 typedef struct {
-    const char *name, *chunk_name;
-    const unsigned char *text;
+    const char *name;
+    const unsigned char *code;
     size_t size;
 } embedded_module;
 

@@ -253,15 +253,20 @@ function postgresql:describe(session, select)
   end)
 end
 
+local TABLES = [[SELECT n.nspname::text, c.relname::text, c.relkind IN ('v', 'm'), c.reltuples::int8
+  FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace, (SELECT ?::text AS schema, ?::text AS name) wanted
+  WHERE c.relkind IN ('r', 'p', 'f', 'v', 'm') AND ]]
+local AS_WRITTEN = [[c.relname = wanted.name::name AND c.relname::text = wanted.name
+  AND coalesce(n.nspname = wanted.schema, pg_table_is_visible(c.oid))]]
+local IN_ANY_CASE = [[coalesce(lower(c.relname) = lower(wanted.name),
+    NOT c.relispartition AND n.nspname <> 'pg_catalog')
+  AND coalesce(lower(n.nspname) = lower(wanted.schema), pg_table_is_visible(c.oid))]]
+
+-- A name as written is found by an index; any other costs a pass over the whole catalog.
 function postgresql:list_tables(session, schema, name)
-  local rows = session:rows {
-    text = [[SELECT n.nspname::text, c.relname::text, c.relkind IN ('v', 'm'), c.reltuples::int8
-      FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace, (SELECT ?::text AS schema, ?::text AS name) wanted
-      WHERE c.relkind IN ('r', 'p', 'f', 'v', 'm')
-        AND coalesce(lower(c.relname) = lower(wanted.name), NOT c.relispartition AND n.nspname <> 'pg_catalog')
-        AND coalesce(lower(n.nspname) = lower(wanted.schema), pg_table_is_visible(c.oid))]],
-    values = { schema or native.null, name or native.null },
-  }
+  local values = { schema or native.null, name or native.null }
+  local rows = name and session:rows { text = TABLES .. AS_WRITTEN, values = values } or {}
+  if #rows == 0 then rows = session:rows { text = TABLES .. IN_ANY_CASE, values = values } end
   return lists.map(rows, function(row)
     return { schema = row[1], name = row[2], view = row[3], rows = row[4] > 0 and row[4] or nil }
   end)
