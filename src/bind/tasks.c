@@ -1,7 +1,7 @@
-// Blocking calls, each on its own thread. The Lua loop holds a task until it is done, so the collector never
-// frees what a thread still uses.
+// Blocking calls, each on a thread of its own. The Lua loop holds a task until it is done, so the collector
+// never frees what a thread still uses.
 #include "bind/bind.h"
-#include "engine/thread.h"
+#include "engine/errand.h"
 
 #include <stdalign.h>
 
@@ -9,9 +9,8 @@
 
 typedef struct {
     const task_kind *what;
-    pthread_t thread;
-    bool joinable, succeeded;
-    atomic_bool done;
+    errand errand;
+    bool succeeded;
     failure failure;
     alignas(void *) char state[];
 } task;
@@ -29,26 +28,20 @@ void *task_new(lua_State *L, const task_kind *what) {
     return t->state;
 }
 
-static void *run(void *argument) {
+static void run(void *argument) {
     task *t = argument;
-    thread_use_c_locale();
     t->succeeded = t->what->work(t->state, &t->failure);
-    t->done = true;
-    wake_main();
-    return NULL;
 }
 
 int task_start(lua_State *L) {
     task *t = luaL_checkudata(L, -1, TASK_CLASS);
-    t->joinable = thread_start(&t->thread, run, t, &t->failure);
-    if (!t->joinable) t->done = true;
+    (void)errand_start(&t->errand, run, t, &t->failure);
     return 1;
 }
 
 static task *joined(lua_State *L) {
     task *t = luaL_checkudata(L, 1, TASK_CLASS);
-    if (t->joinable) pthread_join(t->thread, NULL);
-    t->joinable = false;
+    errand_wait(&t->errand);
     return t;
 }
 
@@ -60,9 +53,7 @@ static int task_release(lua_State *L) {
 }
 
 static int task_done(lua_State *L) {
-    bool done = ((task *)luaL_checkudata(L, 1, TASK_CLASS))->done;
-    if (done) joined(L); // also when nobody will ask for the result
-    lua_pushboolean(L, done);
+    lua_pushboolean(L, !errand_is_running(&((task *)luaL_checkudata(L, 1, TASK_CLASS))->errand));
     return 1;
 }
 

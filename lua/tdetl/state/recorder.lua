@@ -54,6 +54,7 @@ local function flush()
   log.warn("the rest of this run is missing from the history: %s", errors.from(err).message)
 end
 
+local next_early_flush = 0
 local numbers, step_count = setmetatable({}, { __mode = "k" }), 0
 
 ---@param step tdetl.Step
@@ -84,7 +85,11 @@ local function record_step(step)
       numbers[step]
     )
   end
-  if step.kind == "transfer" and step.status == "running" then flush() end
+  -- A transfer shows at once, unless they come many to the second.
+  if step.kind == "transfer" and step.status == "running" and native.now() > next_early_flush then
+    next_early_flush = native.now() + 1
+    flush()
+  end
 end
 
 local line_count = 0

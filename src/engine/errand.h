@@ -1,0 +1,17 @@
+// Runs a function on another thread at once, and wakes the main thread when it has returned. Threads are kept
+// for later errands, as starting one costs more than most calls to a database do.
+#pragma once
+
+#include "core/failure.h"
+
+// All zero is one that is not running.
+typedef struct errand {
+    void (*run)(void *);
+    void *argument;
+    struct errand *next;
+    bool running;
+} errand;
+
+bool errand_start(errand *e, void (*run)(void *), void *argument, failure *why);
+bool errand_is_running(const errand *e);
+void errand_wait(const errand *e);
