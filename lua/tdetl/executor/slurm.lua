@@ -20,7 +20,7 @@ local SCRIPT = [[
 folder=%s
 attempt=$SLURM_ARRAY_TASK_ID.${SLURM_RESTART_COUNT:-0}.$$
 report=$folder/report.$attempt log=$folder/log.$attempt
-%s task "$folder/ticket" --index "$SLURM_ARRAY_TASK_ID" --report "$report" 2>"$log"
+%s task "$folder/ticket" --index "$SLURM_ARRAY_TASK_ID" --report "$report" --threads %d 2>"$log"
 code=$?
 [ -s "$report" ] || echo "it ended with exit code $code on $SLURMD_NODENAME $(tail -n 1 "$log")" >"$report"
 case $code in 0 | 2 | 3) exit $code ;; esac
@@ -41,7 +41,8 @@ local function submission(batch, folder)
     { settings.account and "--account=" .. settings.account },
     { settings.time_limit and "--time=" .. settings.time_limit }
   )
-  return command, SCRIPT:format(shell.quote(folder), shell.quote(settings.program or uv.exepath()), settings.retries)
+  local program = shell.quote(settings.program or uv.exepath() or "tdetl")
+  return command, SCRIPT:format(shell.quote(folder), program, settings.cpus, settings.retries)
 end
 
 function slurm.describe(batch)

@@ -5,7 +5,8 @@ return function(folder)
   fixture.env.PATH = process.root .. "/tests/doubles/slurm:" .. os.getenv "PATH"
   fixture.args = { "--executor", "slurm" }
   function fixture.check(_, assert)
-    assert.equal(5008, select(2, process.output({ "sh", "-c", "zcat orders/*" }, { cwd = folder.folder }):gsub("\n", "")))
+    local lines = process.output({ "sh", "-c", "zcat orders/* | wc -l" }, { cwd = folder.folder })
+    assert.equal("5008\n", lines)
   end
   return fixture
 end
