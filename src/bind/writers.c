@@ -21,7 +21,8 @@ static size_t *read_raw_slots(lua_State *L, size_t count) {
 }
 
 file_format option_format(lua_State *L, int table) {
-    return (file_format)option_choice(L, table, "format", (const char *const[]){"csv", "jsonl", "msgpack", NULL});
+    return (file_format)option_choice(L, table, "format",
+                                      (const char *const[]){"csv", "jsonl", "msgpack", NULL});
 }
 
 static encoder read_encoder(lua_State *L) {

@@ -7,7 +7,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#define ENCODING_ADVICE "is not UTF-8; set encoding to the one that the file was saved in, such as \"windows-1252\""
+#define ENCODING_ADVICE                                                                                      \
+    "is not UTF-8; set encoding to the one that the file was saved in, such as \"windows-1252\""
 
 static bool is_keyed(const file_source *file) {
     return file->records.format != FORMAT_CSV;
@@ -64,8 +65,8 @@ static bool survey_record(file_source *file, failure *why) {
         file_column *c = is_keyed(file) ? find_column(file, t->key, &next) : &file->columns[i];
         if (!c && (!utf8_is_valid(t->key) || memchr(t->key.data, '\0', t->key.size))) continue;
         if (!c && file->column_count == COLUMNS_MAX)
-            return fail(why, "%s has more than %d different keys, the limit", input_label(file->records.input),
-                        COLUMNS_MAX);
+            return fail(why, "%s has more than %d different keys, the limit",
+                        input_label(file->records.input), COLUMNS_MAX);
         if (!c) c = file_source_add_column(file, t->key);
         if (c->use == COLUMN_READ) evidence_add(&c->evidence, &file->notation, t);
     }
@@ -85,20 +86,22 @@ bool file_source_survey(file_source *file, size_t sample_bytes, bool *complete, 
     return true;
 }
 
-static void store(file_source *file, const file_column *to, const token *t, bool is_utf8, batch *b, size_t row) {
+static void store(file_source *file, const file_column *to, const token *t, bool is_utf8, batch *b,
+                  size_t row) {
     if (t->type == TOKEN_NULL || to->use != COLUMN_READ) return;
     kind k = to->field.kind;
     value_shape shape;
     if (!is_utf8 && !utf8_is_valid(t->text))
         batch_reject(b, row, to->name, "'%s' " ENCODING_ADVICE, text_excerpt(t->text).text);
     else if (to->guessed && infer_shape(&file->notation, t, &shape) && !(shape.kinds & KIND_BIT(k)))
-        batch_reject(b, row, to->name, "'%s' is unlike the %s values of the first rows; give its type in columns",
+        batch_reject(b, row, to->name,
+                     "'%s' is unlike the %s values of the first rows; give its type in columns",
                      text_excerpt(t->text).text, kind_names[k]);
     else if (notation_parse(&file->notation, t, &b->columns[to->field.slot], row))
         return;
     else
-        batch_reject(b, row, to->name, "'%s' is not a valid %s; %s", text_excerpt(t->text).text, kind_names[k],
-                     notation_advice(t->text, k));
+        batch_reject(b, row, to->name, "'%s' is not a valid %s; %s", text_excerpt(t->text).text,
+                     kind_names[k], notation_advice(t->text, k));
     column_set_bytes(&b->columns[to->raw_slot], row, t->text);
 }
 
@@ -116,7 +119,7 @@ static void store_by_key(file_source *file, batch *b, size_t row) {
     const record *r = &file->records.record;
     size_t next = 0;
     for (size_t i = 0; i < r->count; i++) {
- const token *t = &r->tokens[i];
+        const token *t = &r->tokens[i];
         file_column *to = find_column(file, t->key, &next);
         if (to && to->last_line != file->records.line) {
             to->last_line = file->records.line;
@@ -187,7 +190,8 @@ static void start_rows(file_source *file, batch *b, size_t budget) {
 static size_t size_of_rows(const file_source *file, const batch *b, size_t rows) {
     size_t size = rows * file->column_count * sizeof(cell);
     for (const file_column *c = file->columns; c < file->columns + file->column_count; c++)
-        if (c->use == COLUMN_READ) size += b->columns[c->field.slot].bytes.size + b->columns[c->raw_slot].bytes.size;
+        if (c->use == COLUMN_READ)
+            size += b->columns[c->field.slot].bytes.size + b->columns[c->raw_slot].bytes.size;
     return size;
 }
 

@@ -99,17 +99,21 @@ static bool follow_links(char path[PATH_MAX]) {
     return false;
 }
 
-// The descriptor that a path such as /dev/stdout stands for, or -1. Whoever opened it chose whether to append.
+// The descriptor that a path such as /dev/stdout stands for, or -1. Whoever opened it chose whether to
+// append.
 static int named_descriptor(const char *path) {
     int64_t fd;
     if (strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0) return STDOUT_FILENO;
     if (strcmp(path, "/dev/stderr") == 0) return STDERR_FILENO;
-    return strncmp(path, "/dev/fd/", 8) == 0 && integer_parse(slice_of(path + 8), &fd) && fd < INT_MAX ? (int)fd : -1;
+    return strncmp(path, "/dev/fd/", 8) == 0 && integer_parse(slice_of(path + 8), &fd) && fd < INT_MAX
+               ? (int)fd
+               : -1;
 }
 
 static int open_target(file_writer *file, const file_settings *settings) {
     const char *path = settings->path;
-    if (snprintf(file->path, sizeof file->path, "%s", strcmp(path, "-") == 0 ? "standard output" : path) >= PATH_MAX) {
+    if (snprintf(file->path, sizeof file->path, "%s", strcmp(path, "-") == 0 ? "standard output" : path) >=
+        PATH_MAX) {
         errno = ENAMETOOLONG;
         return -1;
     }

@@ -27,8 +27,8 @@ typedef struct {
     bool keeps_data, at_end;
 } record_reader;
 
-// Starts from the first byte. With `keep`, all that is read stays in memory, so that even a pipe can be started
-// again; without it, this is the last start.
+// Starts from the first byte. With `keep`, all that is read stays in memory, so that even a pipe can be
+// started again; without it, this is the last start.
 void record_reader_start(record_reader *reader, file_layout layout, bool keep);
 // Reads the next record, and clears *found at the end.
 bool record_reader_next(record_reader *reader, bool *found, failure *why);

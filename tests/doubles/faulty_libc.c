@@ -36,7 +36,7 @@ static bool is_full(int fd, size_t size) {
     char link[32], path[PATH_MAX] = "";
     (void)snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
     if (readlink(link, path, sizeof path - 1) < 0 || strncmp(path, folder, strlen(folder)) != 0) return false;
-    if ((written += (long)size) <= number_in("FAULT_ROOM")) return false;
+    if (atomic_fetch_add(&written, (long)size) + (long)size <= number_in("FAULT_ROOM")) return false;
     errno = ENOSPC;
     return true;
 }

@@ -112,6 +112,8 @@ function cursor.back(column, last, lookback)
     return tostring(column.kind == "integer" and start < math.mininteger and math.mininteger or start)
   end
   local seconds, nanos = native.to_seconds(column.kind, last)
+  ---@cast seconds -?
+  ---@cast nanos -?
   return native.from_seconds(column.kind, math.max(seconds - lookback, -62135596800), math.min(nanos, NANOS - 1))
 end
 
@@ -124,6 +126,8 @@ function cursor.bound(column, text)
   if column.kind == "integer" then return math.tointeger(text), true end
   if column.kind == "decimal" then return decimal.new(text), true end
   local seconds, nanos = native.to_seconds(column.kind, text)
+  ---@cast seconds -?
+  ---@cast nanos -?
   local kept = math.min(nanos, NANOS - 1)
   kept = kept - kept % math.tointeger(10 ^ (9 - (column.scale or 6)))
   return { kind = column.kind, text = native.from_seconds(column.kind, seconds, kept) }, kept == nanos

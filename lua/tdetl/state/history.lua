@@ -48,7 +48,8 @@ local function settle(row)
     row = store.rows("SELECT * FROM tdetl_runs WHERE id = ?", row.id)[1] or row
     if row.status == "running" then row.status = "killed" end
   end
-  row.params, row.user, row.user_name = json.object(json.decode(row.params)), row.user_name, nil
+  local params = json.decode(row.params --[[@as string]])
+  row.params, row.user, row.user_name = json.object(params), row.user_name, nil
   return row
 end
 

@@ -49,7 +49,7 @@ function store.create_files()
   if store.is_shared() or holder then return true end
   local path = store.place()
   for slash in path:gmatch(".()/") do
-    uv.fs_mkdir(path:sub(1, slash), PRIVATE_FOLDER)
+    uv.fs_mkdir(path:sub(1, slash --[[@as integer]]), PRIVATE_FOLDER)
   end
   local fd, problem = uv.fs_open(path, "a", PRIVATE_FILE)
   if not fd then return nil, problem end
@@ -108,9 +108,8 @@ local function connect()
 end
 
 ---Calls `body` with the store's one session.
----@generic T
----@param body fun(session: tdetl.Session): T
----@return T
+---@param body fun(session: tdetl.Session): any?
+---@return any
 function store.use(body)
   loop.wait(function()
     return not busy

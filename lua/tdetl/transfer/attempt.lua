@@ -14,7 +14,7 @@ local attempt = {}
 ---@field declared_at? string
 ---@field identity? fun(self): string
 ---@field can_be_sliced? boolean
----@field selection? fun(self): string, any[]
+---@field selection? fun(self): string, table
 ---@field open_reader fun(self, job: tdetl.Job): tdetl.Reader
 
 ---@class tdetl.Reader
