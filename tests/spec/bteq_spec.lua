@@ -207,7 +207,7 @@ describe("db:bteq", function()
     assert.same({ 0, "a\nfirst\nb\n2\n" }, { result.code, (run.stdout:gsub(" ", "")) })
   end)
 
-  it("exports and imports in flat memory", function()
+  it("exports and imports in flat memory #slow", function()
     local recipe = script.new(databases.sqlite().native_connection)
     recipe.folder:write(
       "s.bteq",
@@ -222,13 +222,10 @@ describe("db:bteq", function()
       .REPEAT *
       USING (a VARCHAR(9), b LONG VARCHAR) INSERT INTO t${ROWS} VALUES (:a, length(:b));]]
     )
-    local function peak(rows)
-      local code = ('print(db:bteq("s.bteq", { ROWS = %d }).requests[3].accepted)'):format(rows)
-      local output, run = recipe:ok(code, { measure_memory = true, env = { ASAN_OPTIONS = "quarantine_size_mb=1" } })
-      assert.equal(tostring(rows), output)
-      return run.peak_rss_mb
-    end
-    assert.is_true(peak(30000) - peak(5000) < 15)
+    local code = 'print(db:bteq("s.bteq", { ROWS = 70000 }).requests[3].accepted)'
+    local output, run = recipe:ok(code, { measure_memory = true })
+    assert.equal("70000", output)
+    assert.is_true(run.peak_rss_mb < 64, run.peak_rss_mb) -- The file alone has 70 MB.
   end)
 end)
 

@@ -214,11 +214,15 @@ describe("a task", function()
     local gathers = [[wanted = {}; tdetl.transfer { from = db:table("t"):limit(3), to = tdetl.file "few.csv",
       filters = { tdetl.filters.where(function(row) wanted[row.id] = true; return true end) } }; ]]
     recipe:fails(2, 'the variable "wanted" of filter 1' .. NOT_THE_SAME, gathers .. by_wanted)
-    recipe:fails(2, "filter 1" .. NOT_THE_SAME, spread "tdetl.filters.constant { lot = math.random(1 << 50) }")
+    recipe:fails(
+      2,
+      "filter 1" .. NOT_THE_SAME,
+      spread "tdetl.filters.constant { lot = os.getenv 'SLURMD_NODENAME' or 'caller' }"
+    )
     recipe:fails(
       2,
       "SQL or one of its values" .. NOT_THE_SAME,
-      (spread(""):gsub('db:table "t"', 'db:table("t"):where("id < ?", math.random(1 << 30))'))
+      (spread(""):gsub('db:table "t"', 'db:table("t"):where("id < ?", os.getenv "SLURMD_NODENAME" and 5 or 6)'))
     )
     assert.is_false(recipe.folder:exists "out")
   end)
