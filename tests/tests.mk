@@ -6,7 +6,7 @@ TOOLS := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/tdetl
 TEST_ENV = TDETL=$(abspath $(BUILD)/tdetl) PYTHON=$(PYTHON) TDETL_TEST_LIVE=$(LIVE) TDETL_TEST_SANITIZE=$(SANITIZE) \
 	UBSAN_OPTIONS=halt_on_error=1:print_stacktrace=1:print_summary=1:$$UBSAN_OPTIONS \
 	LSAN_OPTIONS=suppressions=$(abspath tests/leaks.supp):print_suppressions=0:$$LSAN_OPTIONS \
-	TSAN_OPTIONS=halt_on_error=1:suppressions=$(abspath tests/races.supp):$$TSAN_OPTIONS
+	TSAN_OPTIONS=halt_on_error=1:atexit_sleep_ms=0:suppressions=$(abspath tests/races.supp):$$TSAN_OPTIONS
 
 # Drivers keep a cache in libodbcinst, which would look like a leak once they had unloaded it.
 override LDLIBS += $(if $(SANITIZE),-Xlinker --no-as-needed -lodbcinst)
