@@ -15,6 +15,8 @@ COMMON_FLAGS := $(OPTIMIZE) -Wall -Wextra -Wshadow -Isrc -pthread -D_GNU_SOURCE 
 override CFLAGS += -std=gnu11 $(COMMON_FLAGS)
 override CXXFLAGS += -std=c++17 $(COMMON_FLAGS)
 override LDLIBS += $(shell pkg-config --libs $(PACKAGES) 2>/dev/null) -lcctz -lsimdjson -lm -pthread
+# ODBC drivers allocate for every value, and the C library's malloc is slow about it once there are threads.
+ALLOCATOR := $(if $(SANITIZE),,-Xlinker --push-state -Xlinker --no-as-needed -lmimalloc -Xlinker --pop-state)
 
 objects = $(patsubst %,$(BUILD)/%.o,$(sort $(1)))
 BINDING_SOURCES := src/main.c $(wildcard src/bind/*.c)
@@ -28,7 +30,7 @@ all: $(BUILD)/tdetl
 
 $(BUILD)/tdetl: $(call objects,$(BINDING_SOURCES)) $(BUILD)/embedded.o $(BUILD)/libtdetl.a
 	@echo "LD  $@"
-	@$(CXX) $(CXXFLAGS) $(LDFLAGS) $^ $(LDLIBS) -o $@.new && mv $@.new $@
+	@$(CXX) $(CXXFLAGS) $(LDFLAGS) $^ $(ALLOCATOR) $(LDLIBS) -o $@.new && mv $@.new $@
 
 $(BUILD)/libtdetl.a: $(call objects,$(CORE_SOURCES))
 	@rm -f $@

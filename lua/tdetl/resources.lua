@@ -7,7 +7,7 @@ local resources = {}
 local MB = 1 << 20
 local DEFAULT_MEMORY, LEAST_MEMORY = 64 * MB, 32 * MB
 -- The program with its libraries and drivers, before any row moves.
-local BASE_MEMORY = 24 * MB
+local BASE_MEMORY = 28 * MB
 local UNITS = { [""] = MB, k = 1 << 10, m = MB, g = 1 << 30 }
 
 local threads, memory = nil, DEFAULT_MEMORY

@@ -96,6 +96,7 @@ static void *work(void *argument) {
     pipeline *p = argument;
     failure why;
     thread_use_c_locale();
+    thread_yield_to_readers();
     pthread_mutex_lock(&p->lock);
     while (!p->failed) {
         job *j = next_job(p, false);

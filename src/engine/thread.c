@@ -26,6 +26,10 @@ void thread_use_c_locale(void) {
     uselocale(newlocale(LC_ALL_MASK, "C", (locale_t)0)); // the C library returns a static object
 }
 
+void thread_yield_to_readers(void) {
+    (void)pthread_setschedparam(pthread_self(), SCHED_BATCH, &(struct sched_param){0});
+}
+
 int thread_cpu_count(void) {
     cpu_set_t allowed;
     long count = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;

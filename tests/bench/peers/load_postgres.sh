@@ -2,9 +2,10 @@
 # The loads of recipes/load_postgres.lua, by psql and by pgloader.
 set -euo pipefail
 
+# With its default heap of 1 GB, it sometimes dies.
 run_pgloader() {
     cat >job.load
-    pgloader --root-dir "$PWD" --on-error-stop job.load
+    pgloader --dynamic-space-size 4096 --root-dir "$PWD" --on-error-stop job.load
 }
 
 # Pipes the source's rows to a psql that runs these commands.
