@@ -44,7 +44,7 @@ static bool output_arrived(void) {
 int main(int count, char **arguments) {
     (void)count;
     fill_closed_streams();
-    memory_init();
+    memory_watch_new();
     crash_watch();
     thread_use_c_locale();
     if (!wake_init()) {

@@ -249,6 +249,7 @@ function native.close_part(part) end
 ---@class tdetl.native.LoadSettings
 ---@field savepoints? boolean
 ---@field write_moves_savepoint? boolean
+---@field joins_batches? boolean
 ---@field allowed? integer
 ---@field refusal_codes string
 ---@field number_slot? integer

@@ -12,6 +12,7 @@ static int new_loader(lua_State *L) {
     *handle = load_stage_new(
         db, (load_settings){.savepoints = option_flag(L, 2, "savepoints"),
                             .write_moves_savepoint = option_flag(L, 2, "write_moves_savepoint"),
+                            .joins_batches = option_flag(L, 2, "joins_batches"),
                             .allowed = option_integer(L, 2, "allowed", 0),
                             .numbered = option_flag(L, 2, "number_slot"),
                             .number_slot = (size_t)option_integer(L, 2, "number_slot", 1) - 1,

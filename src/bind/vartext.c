@@ -103,7 +103,7 @@ static bool work_write(void *state, failure *why) {
     for (size_t i = 0; i < c->count; i++) rows[i] = (uint32_t)(c->first + i);
     db_enter(c->db);
     bool written =
-        c->db->driver->write(c->db, (db_rows){&c->block->batch, rows, c->count}, &(int64_t){0}, why);
+        c->db->driver->write(c->db, (db_rows){&c->block->batch, rows, .count = c->count}, &(int64_t){0}, why);
     free(rows);
     return db_leave(c->db, written);
 }

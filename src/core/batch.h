@@ -34,6 +34,7 @@ typedef struct {
     size_t column_count;
     size_t rows;
     int64_t first_row; // how many rows of the transfer came before these
+    bool is_followed;  // the next batch had been read when the current stage took this one
     uint8_t *fates;
     size_t capacity;
     rejection *rejections;

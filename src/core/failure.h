@@ -7,6 +7,7 @@ typedef struct {
     char message[2048];
     char state[6]; // SQLSTATE, when a database gave one
     long code;     // the database's or the library's own number
+    long line;     // the row of a write that the database blames, from 1; or 0
     bool bad_data; // the rows are at fault, not the systems
     bool final;    // setting rows aside would not help
 } failure;

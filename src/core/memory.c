@@ -1,19 +1,9 @@
 #include "core/memory.h"
 
-#include <malloc.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <unistd.h>
-
-void memory_init(void) {
-    memory_watch_new();
-    // Each thread's own arena reserves 64 MB of addresses. Where `ulimit -v` refuses that, malloc asks again
-    // at every call, and the run crawls.
-    struct rlimit addresses;
-    if (getrlimit(RLIMIT_AS, &addresses) == 0 && addresses.rlim_cur != RLIM_INFINITY) mallopt(M_ARENA_MAX, 1);
-}
 
 void memory_exhausted(void) {
     (void)fputs("error: out of memory\n", stderr);

@@ -12,7 +12,5 @@ __attribute__((noreturn)) void memory_exhausted(void);
 __attribute__((returns_nonnull)) void *memory_zeroed(size_t count, size_t size);
 __attribute__((returns_nonnull)) void *memory_resize(void *block, size_t count, size_t size);
 __attribute__((returns_nonnull)) char *memory_copy_text(const char *text);
-// Call before the first thread starts.
-void memory_init(void);
-// Part of memory_init: makes C++'s `new` fail as the functions above do.
+// Makes C++'s `new` fail as the functions above do.
 void memory_watch_new(void);

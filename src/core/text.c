@@ -23,13 +23,27 @@ static inline char *put_code_point(char *out, uint32_t code) {
     return out;
 }
 
+enum { VECTOR_UNITS = 8 };
+typedef uint16_t unit_vector __attribute__((vector_size(2 * VECTOR_UNITS)));
+typedef char ascii_vector __attribute__((vector_size(VECTOR_UNITS)));
+
+// Converts the next few units at once, if all of them are ASCII.
+static inline bool narrow_ascii(const uint16_t *units, char *out) {
+    unit_vector wide;
+    uint64_t halves[2];
+    memcpy(&wide, units, sizeof wide);
+    memcpy(halves, units, sizeof halves);
+    ascii_vector narrow = __builtin_convertvector(wide, ascii_vector);
+    memcpy(out, &narrow, sizeof narrow);
+    return ((halves[0] | halves[1]) & 0xFF80FF80FF80FF80U) == 0;
+}
+
 bool utf16_to_utf8(const uint16_t *units, size_t count, buffer *out) {
     char *put = buffer_reserve(out, count * 3);
     for (size_t i = 0; i < count;) {
-        uint64_t four = 0x80;
-        if (count - i >= 4) memcpy(&four, units + i, sizeof four);
-        if ((four & 0xFF80FF80FF80FF80U) == 0) {
-            for (int k = 0; k < 4; k++) *put++ = (char)units[i++];
+        if (units[i] < 0x80 && count - i >= VECTOR_UNITS && narrow_ascii(units + i, put)) {
+            put += VECTOR_UNITS;
+            i += VECTOR_UNITS;
             continue;
         }
         uint32_t code = units[i++];

@@ -69,6 +69,7 @@ typedef struct {
     const batch *batch;
     const uint32_t *rows;
     size_t count;
+    bool more_follow; // leaves the statement open, so the next write answers for these too; libpq alone
 } db_rows;
 
 typedef struct db_connection db_connection;

@@ -2,8 +2,12 @@
 
 #include "core/memory.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+
+// A refusal is heard only when the statement ends.
+enum { MOST_JOINED_ROWS = 500000 };
 
 typedef struct {
     writer_stage writer;
@@ -12,6 +16,7 @@ typedef struct {
     bool has_savepoint;
     int64_t refused;
     uint32_t *kept;
+    int64_t joined_from, joined_rows; // of the statement that is open
 } load_stage;
 
 static bool run(load_stage *load, const char *sql, failure *why) {
@@ -78,8 +83,30 @@ static bool load_group(load_stage *load, batch *b, db_rows group, failure *why) 
         return true;
     }
     size_t half = group.count / 2;
-    return load_group(load, b, (db_rows){b, group.rows, half}, why) &&
-           load_group(load, b, (db_rows){b, group.rows + half, group.count - half}, why);
+    return load_group(load, b, (db_rows){b, group.rows, half, false}, why) &&
+           load_group(load, b, (db_rows){b, group.rows + half, group.count - half, false}, why);
+}
+
+// Starting a statement leaves the server idle for a moment, so whole batches share one while the next is at
+// hand. Its rows are consecutive, and that is how a line leads back to its row.
+static bool join_group(load_stage *load, const batch *b, db_rows group, failure *why) {
+    db_enter(load->db);
+    if (!load->joined_rows && !mark(load, DB_BEGIN, why)) return false;
+    if (!load->joined_rows) load->joined_from = b->first_row;
+    load->joined_rows += (int64_t)group.count;
+    group.more_follow = group.count && b->is_followed && load->joined_rows < MOST_JOINED_ROWS;
+    int64_t stored = 0;
+    if (!load->db->driver->write(load->db, group, &stored, why)) {
+        if (!blames_a_row(load, why)) return false;
+        failure cause = *why;
+        fail(why, "row %" PRId64 "%s: %s", load->joined_from + MAX(cause.line, 1),
+             cause.line ? "" : " or a later one", essence_of(cause.message));
+        why->bad_data = true;
+        return false;
+    }
+    load->writer.rows += stored;
+    if (!group.more_follow) load->joined_rows = 0;
+    return true;
 }
 
 static void number_rows(batch *b, size_t slot) {
@@ -97,9 +124,12 @@ static bool load_batch(stage *self, batch *b, failure *why) {
         if (b->fates[row] == ROW_KEPT) load->kept[count++] = (uint32_t)row;
     // A transaction's locks are limited where a savepoint's are not.
     size_t step = load->settings.savepoints ? count : load->db->plan.most_rows;
-    bool loaded = true;
-    for (size_t at = 0; loaded && at < count; at += step)
-        loaded = load_group(load, b, (db_rows){b, load->kept + at, MIN(step, count - at)}, why);
+    bool loaded = true,
+         joined = load->settings.joins_batches && count == b->rows && (load->joined_rows || b->is_followed);
+    if (joined || load->joined_rows)
+        loaded = join_group(load, b, (db_rows){b, load->kept, joined ? count : 0, false}, why);
+    for (size_t at = 0; loaded && !joined && at < count; at += step)
+        loaded = load_group(load, b, (db_rows){b, load->kept + at, MIN(step, count - at), false}, why);
     for (size_t i = 0; i < load->db->plan.field_count; i++) {
         const column *c = &b->columns[load->db->plan.fields[i].field.slot];
         load->writer.bytes += (int64_t)(kind_has_bytes(c->kind) ? c->bytes.size : count * sizeof(int64_t));

@@ -11,7 +11,9 @@ typedef struct {
     bool savepoints;            // inside the caller's transaction; otherwise each group is a transaction
     bool write_moves_savepoint; // the plan's SQL releases tdetl_rows and sets it again, which saves two round
                                 // trips
-    int64_t allowed;            // rejected rows after which the search stops, as the transfer is lost
+    bool
+        joins_batches; // the driver can go on with a statement, and tells the line of any row that is refused
+    int64_t allowed;   // rejected rows after which the search stops, as the transfer is lost
     char
         *refusal_codes; // errors that blame a row: " 22 23 #1366 " is two SQLSTATE prefixes and a native code
 } load_settings;

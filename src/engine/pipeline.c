@@ -105,6 +105,7 @@ static void *work(void *argument) {
             continue;
         }
         j->state = JOB_RUNNING;
+        j->batch.is_followed = j->sequence + 1 < p->submitted;
         if (next_job(p, false)) pthread_cond_signal(&p->work);
         stage *s = p->settings.stages[j->stage];
         pthread_mutex_unlock(&p->lock);

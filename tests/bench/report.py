@@ -35,7 +35,8 @@ def judge(target, results):
     goals = (("≥", target.at_least), ("≤", target.at_most), ("≈", target.about))
     goal = "".join(f"{sign} {number}" for sign, number in goals if number)
     met = (target.at_least or 0) <= value <= (target.at_most or value)
-    above_limit = target.limit and results[target.over].seconds / results[target.limit].seconds
+    ours = target.job if target.at_most else target.over
+    above_limit = target.limit and results[ours].seconds / results[target.limit].seconds
     return Verdict(target, value, goal, met, above_limit)
 
 
@@ -84,10 +85,10 @@ def peers_table(results, verdicts):
 
 
 def costs_table(results, verdicts):
-    return table([["Job", "Beside", "Job s", "Other s", "Ratio", "Target", ""]] + [
+    return table([["Job", "Beside", "Job s", "Other s", "Ratio", "Target", "Job / limit", ""]] + [
         [*verdict.target.title.split(" | "), seconds(results[verdict.target.job].seconds),
          seconds(results[verdict.target.over].seconds), f"**{verdict.value:.2f}**", verdict.goal,
-         word_in_manual(verdict)]
+         f"{verdict.above_limit:.2f}" if verdict.above_limit else "", word_in_manual(verdict)]
         for verdict in verdicts
     ])
 

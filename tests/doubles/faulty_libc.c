@@ -101,5 +101,9 @@ void *calloc(size_t count, size_t size) {
 void *realloc(void *block, size_t size) {
     return is_refused(size) ? NULL : __libc_realloc(block, size);
 }
+
+void *reallocarray(void *block, size_t count, size_t size) {
+    return realloc(block, count * size);
+}
 #endif
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)

@@ -111,7 +111,7 @@ describe("partitions", function()
     large:sql(
       "CREATE TABLE t WITH (fillfactor = 10) AS SELECT id, repeat('x', 500) AS s FROM " .. "generate_series(1, 4500) id"
     )
-    local recipes = script.new(large.native_connection)
+    local recipes = script.new(large.connection)
     local function sliced(code, flag)
       local _, result = recipes:ok(code, { args = { "-v", flag } })
       return result.stderr:find "slices on" ~= nil

@@ -15,6 +15,7 @@ local uv = require "luv"
 ---@field block? tdetl.native.VartextBlock
 ---@field summary? tdetl.native.BlockSummary of the block
 ---@field next_row integer in the block
+---@field ahead? { block: tdetl.native.VartextBlock, ok: boolean, result: any } the next, read meanwhile
 local Import = {}
 Import.__index = Import
 
@@ -60,7 +61,20 @@ end
 
 function Import:close()
   drop_block(self)
+  self.block, self.ahead = self.ahead and self.ahead.block, nil
+  drop_block(self)
   self.input:close()
+end
+
+---A failure is kept until the records before it have been sent.
+---@param self tdetl.BteqImport
+---@param lengths integer[]
+---@param most integer
+local function read_ahead(self, lengths, most)
+  local ahead = { block = native.vartext_block(lengths) }
+  self.ahead = ahead
+  ahead.ok, ahead.result = pcall(loop.run, ahead.block:read(self.input.handle, most))
+  if not ahead.ok and errors.from(ahead.result).interrupted then error(ahead.result, 0) end
 end
 
 ---Makes sure that the block has a record left, unless the file has none.
@@ -69,14 +83,17 @@ end
 ---@param most integer
 ---@return boolean
 local function refill(self, lengths, most)
-  if self.summary and self.next_row <= self.summary.size then
-    -- Only a repeat that stopped early leaves records behind.
-    if #self.summary.longest == #lengths then return true end
+  if not self.summary or self.next_row > self.summary.size then
+    drop_block(self)
+    if not self.ahead then read_ahead(self, lengths, most) end
+    local ahead = assert(self.ahead)
+    self.block, self.next_row, self.ahead = ahead.block, 1, nil
+    self.summary = ahead.ok and ahead.result or error(ahead.result, 0)
+  end
+  -- Only a repeat that stopped early leaves records behind.
+  if self.summary.size > 0 and #self.summary.longest ~= #lengths then
     errors.usage("this USING has other fields than the one that stopped; open the file again with .IMPORT")
   end
-  drop_block(self)
-  self.block, self.next_row = native.vartext_block(lengths), 1
-  self.summary = loop.run(self.block:read(self.input.handle, most))
   return self.summary.size > 0
 end
 
@@ -199,7 +216,14 @@ function Import:feed(run, request, most, pack, counts)
     counts.accepted, counts.refused = feed.accepted, feed.refused
   end)
   while feed.left > 0 and not feed.stopped and refill(self, assert(request.lengths), feed.left) do
-    send_block(feed)
+    local beyond = feed.left - (self.summary.size - self.next_row + 1)
+    local function send()
+      send_block(feed)
+    end
+    local function read()
+      if beyond > 0 and not self.ahead then read_ahead(self, assert(request.lengths), beyond) end
+    end
+    loop.together { read, send }
   end
 end
 

@@ -31,6 +31,7 @@ local LOCK = { choices = { "access" } }
 local Table = {
   ledger = "database",
   ignores_order = true,
+  single_writer = true,
   can_be_spread = true,
   modes = { "append", "replace", "upsert" },
   features = lists.set { "replace_where", "backup", "new_columns" },

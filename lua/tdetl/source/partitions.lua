@@ -59,7 +59,9 @@ function partitions.choose(reader)
     or lists.find(job.filters, function(filter)
       return filter.needs_order
     end)
+  local would_gain = not (dialect.outruns_writers and job.to.single_writer)
   return count > 1
+      and would_gain
       and is_safe
       and not order_matters
       and dialect:is_worth_slicing(session, select.table)

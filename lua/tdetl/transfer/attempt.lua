@@ -40,6 +40,7 @@ local attempt = {}
 ---@field ledger? string the module under tdetl.ledger that keeps its checkpoints
 ---@field settings? table the options that the recipe gave it
 ---@field ignores_order? boolean
+---@field single_writer? boolean all rows go through one connection
 ---@field can_be_spread? boolean its writer is a tdetl.SpreadWriter
 ---@field adds_files? boolean each run writes a file of its own
 ---@field modes string[] the first is the default

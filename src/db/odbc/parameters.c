@@ -110,7 +110,7 @@ bool odbc_bind_values(odbc_connection *odbc, SQLHSTMT statement, const batch *va
         odbc_array *array = &arrays->items[i];
         array->c_type = c_type_of(odbc, c, 0);
         array->width = room_for(c, 0, array->c_type);
-        fill_array(array, c, 0, (db_rows){values, &(uint32_t){0}, 1});
+        fill_array(array, c, 0, (db_rows){values, &(uint32_t){0}, .count = 1});
         if (!bind(odbc, statement, i, array, 0, natural_type(odbc, c, array), why)) return false;
     }
     return true;
@@ -235,7 +235,8 @@ bool odbc_write(db_connection *db, db_rows rows, int64_t *stored, failure *why) 
     odbc_set_active(odbc, odbc->statement);
     while (rows.count) {
         bool oversized = false, as_lists = db->plan.as_lists;
-        db_rows part = {rows.batch, rows.rows, as_lists ? rows.count : measure(odbc, rows, &oversized)};
+        db_rows part = {rows.batch, rows.rows,
+                        .count = as_lists ? rows.count : measure(odbc, rows, &oversized)};
         bool sent = prepare_for(odbc, part.count, why) &&
                     (as_lists ? odbc_bind_lists(odbc, part, why) : bind_rows(odbc, part, oversized, why)) &&
                     (as_lists || db->plan.row_sql
@@ -246,7 +247,7 @@ bool odbc_write(db_connection *db, db_rows rows, int64_t *stored, failure *why) 
             odbc->prepared_rows = 0;
             return false;
         }
-        rows = (db_rows){rows.batch, rows.rows + part.count, rows.count - part.count};
+        rows = (db_rows){rows.batch, rows.rows + part.count, .count = rows.count - part.count};
     }
     return true;
 }

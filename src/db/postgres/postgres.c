@@ -16,18 +16,25 @@ typedef struct {
     PGcancel *canceller;
     PGresult *next; // the row that is read next, outside COPY
     bool copying, past_header;
+    bool loading, binary; // a COPY FROM is open, and its format
     buffer outgoing;
 } postgres_connection;
+
+// The number in "COPY orders, line 7, column price", in whatever language the server speaks.
+static long copy_line(const char *context) {
+    const char *copy = strstr(context, "COPY "), *after_table = copy ? strstr(copy, ", ") : NULL;
+    return after_table ? strtol(after_table + strcspn(after_table, "123456789"), NULL, 10) : 0;
+}
 
 static bool fail_with(postgres_connection *pg, const PGresult *result, failure *why) {
     const char *message = PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY);
     const char *detail = PQresultErrorField(result, PG_DIAG_MESSAGE_DETAIL);
     const char *context = PQresultErrorField(result, PG_DIAG_CONTEXT);
     const char *state = PQresultErrorField(result, PG_DIAG_SQLSTATE);
-    // COPY's line number counts from the group that was sent, so only its column helps.
     const char *place = context ? strstr(context, ", column ") : NULL;
     fail(why, "%s%s%s%s", message ? message : PQerrorMessage(pg->handle), place ? place : "",
          detail ? ": " : "", detail ? detail : "");
+    why->line = context ? copy_line(context) : 0;
     if (!state && PQstatus(pg->handle) == CONNECTION_BAD) state = "08006";
     (void)snprintf(why->state, sizeof why->state, "%s", state ? state : "");
     return false;
@@ -48,6 +55,14 @@ static bool consume(postgres_connection *pg, PGresult *result, int64_t *changed,
         if (PQstatus(pg->handle) == CONNECTION_BAD) return done && fail_with(pg, NULL, why);
     }
     return done;
+}
+
+// A transfer that fails elsewhere may leave its COPY open.
+static void abandon_loading(postgres_connection *pg) {
+    failure ignored;
+    if (pg->loading) consume(pg, PQgetResult(pg->handle), &(int64_t){0}, &ignored);
+    pg->loading = false;
+    pg->outgoing.size = 0;
 }
 
 static void ignore_notice(void *context, const char *message) {
@@ -101,6 +116,7 @@ static Oid type_of(const column *c) {
 }
 
 static bool send_statement(postgres_connection *pg, const db_statement *request, bool execute, failure *why) {
+    abandon_loading(pg);
     size_t count = request->values ? request->values->column_count : 0;
     Oid *types = memory_zeroed(count, sizeof *types);
     const char **values = memory_zeroed(count, sizeof *values);
@@ -242,21 +258,32 @@ static bool send_outgoing(postgres_connection *pg) {
     return sent;
 }
 
-static bool postgres_write(db_connection *db, db_rows rows, int64_t *stored, failure *why) {
+static bool start_loading(postgres_connection *pg, failure *why) {
     static const char header[COPY_HEADER_SIZE] = "PGCOPY\n\377\r\n";
-    postgres_connection *pg = (postgres_connection *)db;
-    if (!PQsendQuery(pg->handle, db->plan.sql)) return fail_with(pg, NULL, why);
+    if (!PQsendQuery(pg->handle, pg->base.plan.sql)) return fail_with(pg, NULL, why);
     PGresult *result = PQgetResult(pg->handle);
     for (; PQresultStatus(result) == PGRES_COMMAND_OK; result = PQgetResult(pg->handle)) PQclear(result);
-    if (PQresultStatus(result) != PGRES_COPY_IN) return consume(pg, result, stored, why);
-    bool binary = PQbinaryTuples(result), sent = true;
+    if (PQresultStatus(result) != PGRES_COPY_IN)
+        return consume(pg, result, &(int64_t){0}, why) && fail(why, "the server did not start the COPY");
+    pg->loading = true;
+    pg->binary = PQbinaryTuples(result);
     PQclear(result);
-    if (binary) buffer_append(&pg->outgoing, header, sizeof header);
+    if (pg->binary) buffer_append(&pg->outgoing, header, sizeof header);
+    return true;
+}
+
+static bool postgres_write(db_connection *db, db_rows rows, int64_t *stored, failure *why) {
+    postgres_connection *pg = (postgres_connection *)db;
+    if (!pg->loading && !start_loading(pg, why)) return false;
+    bool sent = true;
     for (size_t i = 0; sent && i < rows.count; i++) {
-        (binary ? wire_write_binary : wire_write_text)(&db->plan, rows.batch, rows.rows[i], &pg->outgoing);
+        (pg->binary ? wire_write_binary : wire_write_text)(&db->plan, rows.batch, rows.rows[i],
+                                                           &pg->outgoing);
         if (pg->outgoing.size >= SEND_SIZE) sent = send_outgoing(pg);
     }
-    if (binary) buffer_append(&pg->outgoing, "\xFF\xFF", 2);
+    if (sent && rows.more_follow) return true;
+    pg->loading = false;
+    if (pg->binary) buffer_append(&pg->outgoing, "\xFF\xFF", 2);
     sent = send_outgoing(pg) && sent;
     sent = PQputCopyEnd(pg->handle, sent ? NULL : "the client could not send") == 1 && sent;
     return consume(pg, PQgetResult(pg->handle), stored, why) && (sent || fail_with(pg, NULL, why));

@@ -9,9 +9,10 @@ half() {
     echo "ctid $1 '($BENCH_MIDDLE_PAGE,0)'"
 }
 
-# Prints the number of rows.
+# Prints the number of rows. They are compressed as they come, without being formatted.
 copy_half() {
-    psql -X -c "\\copy (SELECT * FROM ${tables[0]} WHERE $1) TO /dev/null (FORMAT binary)" "$BENCH_URL" | cut -d ' ' -f 2
+    psql -X -c "\\copy (SELECT * FROM ${tables[0]} WHERE $1) TO PROGRAM 'igzip -1 >/dev/null' (FORMAT binary)" \
+        "$BENCH_URL" | cut -d ' ' -f 2
 }
 
 fetch() {

@@ -36,6 +36,7 @@ local native = require "tdetl.native"
 ---@field slice_by_hash? fun(self, columns: string[], count: integer): tdetl.Sql[]
 ---@field slices_scan? boolean each slice costs a pass over the whole table
 ---@field share_snapshot? fun(self, session: tdetl.Session, snapshot: string?): string joins one, or begins one
+---@field outruns_writers? boolean one connection reads faster than any database loads
 ---@field is_worth_slicing? fun(self, session: tdetl.Session, info: tdetl.TableInfo): boolean
 ---@field limit_style? "limit"|"top"
 ---@field spare_slots? integer for columns that `read` adds

@@ -28,6 +28,7 @@ local types = require "tdetl.types"
 ---@class tdetl.DialectWriting
 ---@field savepoints? boolean a refused row can be undone inside a transaction
 ---@field joins_statements? boolean other statements can share a round trip with the one that loads
+---@field tells_refused_line? fun(self, session: tdetl.Session, info: tdetl.TableInfo): boolean
 ---@field counts_matches? boolean an UPDATE also counts the rows that had its values already
 ---@field transactional_ddl? boolean
 ---@field undoes_statement? boolean a statement that fails leaves the transaction as it was

@@ -4,7 +4,12 @@ local postgresql = require "tdetl.dialect.postgresql"
 local statement = require "tdetl.sql.statement"
 
 ---@class tdetl.LibpqDialect: tdetl.PostgresqlDialect
-local libpq = postgresql:extend { copy_in = "COPY %s FROM STDIN", driver_rolls_back = false, joins_statements = true }
+local libpq = postgresql:extend {
+  copy_in = "COPY %s FROM STDIN",
+  driver_rolls_back = false,
+  joins_statements = true,
+  outruns_writers = true,
+}
 
 -- The types whose binary form the driver reads and writes.
 local BINARY = {
@@ -59,6 +64,14 @@ end
 -- COPY takes no parameters.
 function libpq:for_transfer(select, columns)
   return statement.join("COPY (", self:with_literals(self:project(select, columns)), ") TO STDOUT (FORMAT binary)")
+end
+
+-- A foreign key or another trigger may object only when the COPY has ended.
+function libpq:tells_refused_line(session, info)
+  return session:value {
+    text = "SELECT relkind = 'r' AND NOT relhastriggers FROM pg_class WHERE oid = to_regclass(?::text)",
+    values = { info.sql },
+  } == true
 end
 
 function libpq:load_plan(table_sql, columns)

@@ -293,10 +293,15 @@ local function add_loader(self, plan)
   local session, dialect = self.session, self.session.dialect
   local loading, number_slot = load_plan(self, plan)
   if dialect.joins_statements then loading.sql = "RELEASE tdetl_rows; SAVEPOINT tdetl_rows; " .. loading.sql end
+  -- A row that may be set aside has to be undone alone.
+  local joins_batches = self.job.rejected.allowed == 0
+    and dialect.tells_refused_line
+    and dialect:tells_refused_line(session, (self.staging or {}).info or self.target)
   session.handle:plan(loading)
   self.stage = plan:add(native.loader(session.handle, {
     savepoints = dialect.savepoints,
     write_moves_savepoint = dialect.joins_statements,
+    joins_batches = joins_batches,
     refusal_codes = dialect.refusal_codes,
     allowed = self.job.rejected.allowed,
     number_slot = number_slot,
