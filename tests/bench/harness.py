@@ -105,6 +105,7 @@ class Bench(contextlib.ExitStack):
             command = ["time", "-o", "usage", "-f", "%U %S %M"]
             command += [word.format(**self.paths) for word in job.command.split()]
             environment = self.environment(job, folder) | (job.prepare(self) if job.prepare else {})
+            os.sync()  # So that no job pays for the writes of the one before.
             started = time.perf_counter()
             process = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
             seconds = time.perf_counter() - started
