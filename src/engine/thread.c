@@ -7,9 +7,13 @@
 #include <poll.h>
 #include <sched.h>
 #include <signal.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 bool thread_start(pthread_t *thread, void *(*run)(void *), void *argument, failure *why) {
     sigset_t all, before;
@@ -27,7 +31,15 @@ void thread_use_c_locale(void) {
 }
 
 void thread_yield_to_readers(void) {
-    (void)pthread_setschedparam(pthread_self(), SCHED_BATCH, &(struct sched_param){0});
+    // The kernel's sched_attr. From Linux 6.12 on, a long turn is one that a waking thread may cut short.
+    struct {
+        uint32_t size, policy;
+        uint64_t flags;
+        int32_t nice;
+        uint32_t priority;
+        uint64_t turn_nanos, deadline, period;
+    } wish = {sizeof wish, SCHED_BATCH, .nice = getpriority(PRIO_PROCESS, 0), .turn_nanos = 100000000};
+    (void)syscall(SYS_sched_setattr, 0, &wish, 0);
 }
 
 int thread_cpu_count(void) {

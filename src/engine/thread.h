@@ -9,7 +9,7 @@
 bool thread_start(pthread_t *thread, void *(*run)(void *), void *argument, failure *why);
 // Pins the calling thread to the C locale, whatever a driver or a recipe does with setlocale.
 void thread_use_c_locale(void);
-// On waking, the calling thread no longer pushes another off its CPU, such as the reader that woke it.
+// The calling thread keeps its share of the CPUs, but gives way to one that wakes, as readers keep doing.
 void thread_yield_to_readers(void);
 // How many CPUs this process may use, a container's quota included.
 int thread_cpu_count(void);
