@@ -63,9 +63,9 @@ void odbc_array_allocate(odbc_array *array, size_t rows);
 bool odbc_read(db_connection *db, batch *b, size_t budget, failure *why);
 void odbc_reader_free(odbc_reader *reader);
 
-// Binds one row of values, each as its own kind suggests. The arrays must outlive the execution.
 // Binds each column of the plan as one parameter: a list of its values.
 bool odbc_bind_lists(odbc_connection *odbc, db_rows rows, failure *why);
+// Binds one row of values, each as its own kind suggests. The arrays must outlive the execution.
 bool odbc_bind_values(odbc_connection *odbc, SQLHSTMT statement, const batch *values, odbc_arrays *arrays,
                       failure *why);
 bool odbc_write(db_connection *db, db_rows rows, int64_t *stored, failure *why);
