@@ -5,6 +5,7 @@ import argparse
 import importlib
 import os
 import statistics
+import subprocess
 import sys
 from pathlib import Path
 
@@ -22,19 +23,21 @@ def jobs_of(target):
 
 
 def measure_all(bench, names):
-    """Interleaves the repeats, so that a slow spell of the machine falls on all jobs alike."""
-    samples = {name: [] for name in names}
+    """Interleaves the repeats, so that a slow spell of the machine falls on all jobs alike.
+    A job that fails has no result."""
+    samples, failed = {name: [] for name in names}, set()
     for remaining in range(max(JOBS[name].runs for name in names), 0, -1):
         for name in (name for name in names if JOBS[name].runs >= remaining):
             try:
                 samples[name].append(bench.measure(JOBS[name], check=remaining == 1))
-            except WrongOutput as error:
-                sys.exit(f"{name}: {error}")
-            print(f"{name}: {samples[name][-1].seconds:.2f} s", file=sys.stderr)
+                print(f"{name}: {samples[name][-1].seconds:.2f} s", file=sys.stderr)
+            except (WrongOutput, subprocess.CalledProcessError, ValueError) as error:
+                print(f"{name} FAILED: {error}", file=sys.stderr)
+                failed.add(name)
     return {
         name: Result(statistics.median(run.seconds for run in runs), statistics.median(run.cpu_seconds for run in runs),
                      max(run.peak_mb for run in runs), runs[-1].size_over_gzip_6, runs[-1].output_mb)
-        for name, runs in samples.items()
+        for name, runs in samples.items() if name not in failed
     }
 
 
@@ -55,11 +58,11 @@ def main():
     with Bench(options.build, options.rows) as bench:
         bench.set_up()
         results = measure_all(bench, [name for name in JOBS if name in chosen])
-    verdicts = [report.judge(target, results) for target in TARGETS if jobs_of(target) <= chosen]
+    verdicts = [report.judge(target, results) for target in TARGETS if jobs_of(target) <= results.keys()]
     report.show(results, verdicts)
     if options.page:
         report.write_page(options.page, results, verdicts)
-    return 0 if all(verdict.passes for verdict in verdicts) else 1
+    return 0 if len(results) == len(chosen & JOBS.keys()) and all(verdict.passes for verdict in verdicts) else 1
 
 
 sys.exit(main())

@@ -37,11 +37,11 @@ CSV = "{build}/tdetl {bench}/recipes/odbc_to_csv.lua"
 WIDE_CSV = "{build}/tdetl {bench}/recipes/wide_odbc_to_csv.lua"
 
 JOBS = {
-    "fetch": Job(FETCH_LOOP, outputs.printed_count, odbc_options=STREAM),
-    "fetch-wide": Job(FETCH_LOOP + " --wide", outputs.printed_count, odbc_options=STREAM),
-    "tdetl-upload": Job(UPLOAD, outputs.uploaded_rows_and_size),
-    "tdetl-csv": Job(CSV, outputs.csv_rows_and_size),
-    "tdetl-wide": Job(WIDE_CSV, outputs.csv_rows),
+    "fetch": Job(FETCH_LOOP, outputs.printed_count, 5, odbc_options=STREAM),
+    "fetch-wide": Job(FETCH_LOOP + " --wide", outputs.printed_count, 5, odbc_options=STREAM),
+    "tdetl-upload": Job(UPLOAD, outputs.uploaded_rows_and_size, 5),
+    "tdetl-csv": Job(CSV, outputs.csv_rows_and_size, 5),
+    "tdetl-wide": Job(WIDE_CSV, outputs.csv_rows, 5),
     "pyodbc-upload": Job("{python} {bench}/peers/pyodbc_upload.py", outputs.uploaded_rows, 1, odbc_options=STREAM),
     "turbodbc-csv": Job("{conda_python} {bench}/peers/turbodbc_csv.py", outputs.csv_rows, 1, odbc_options=STREAM),
     "tdetl-upload-x10": Job(UPLOAD, outputs.committed_count, 1, copies=10),

@@ -116,7 +116,7 @@ JOBS = {
     "tdetl-plain": Job(TDETL + "from=odbc:orders to=orders.csv.gz", outputs.csv_rows, prepare=ends),
     "tdetl-incremental": Job(INCREMENTAL, only_file("orders_*"), prepare=ends),
     "tdetl-nothing-new": Job(INCREMENTAL, only_the_boundary, prepare=with_checkpoint),
-    "tdetl-config": Job("{build}/tdetl {bench}/recipes/orders.yml", outputs.committed_count),
+    "tdetl-config": Job("{build}/tdetl {bench}/recipes/orders.yml", outputs.committed_count, 5),
     "tdetl-32-tasks": Job(TDETL + "from=libpq:few to=parts/{{part}}.csv partitions=32 --executor slurm", all_parts,
                           prepare=tasks_as_processes),
     "tdetl-to-jsonl": Job(TDETL + "from=libpq:quarter to=out.jsonl.gz partitions=2", lines_in("out.jsonl.gz", 0),

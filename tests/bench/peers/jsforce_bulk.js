@@ -12,8 +12,7 @@ const connection = new jsforce.Connection({
 async function main() {
   let count = 0;
   const records = await connection.bulk2.query(BENCH_QUERY, { pollInterval: 50 });
-  // jsforce gives the header of each later page as a record.
-  records.on("record", (record) => (count += record.Id !== "Id"));
+  records.on("record", () => count++);
   records.on("end", () => console.log(count));
 }
 
