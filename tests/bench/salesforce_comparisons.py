@@ -22,10 +22,9 @@ def rows_of(bench):
 
 @functools.cache
 def org(bench):
-    """The double renders the result ahead and sends it uncompressed, so that its own speed counts for little.
-    It is one page if the client allows, as jsforce loses its stream after the first."""
+    """The double renders the result ahead and sends it uncompressed, so that its own speed counts for little."""
     port = bench.start_double("salesforce")
-    bench.control("switches", port, job_polls=0, compression="none", bulk_page_rows=MOST_ROWS)
+    bench.control("switches", port, job_polls=0, compression="none")
     bench.control("products", port, count=rows_of(bench))
     token = bench.control("token", port)
     connection = HTTPConnection("127.0.0.1", port)

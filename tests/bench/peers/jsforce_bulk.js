@@ -12,8 +12,11 @@ const connection = new jsforce.Connection({
 async function main() {
   let count = 0;
   const records = await connection.bulk2.query(BENCH_QUERY, { pollInterval: 50 });
-  records.on("record", () => count++);
+  // jsforce gives the header of each later page as a record.
+  records.on("record", (record) => (count += record.Id !== "Id"));
   records.on("end", () => console.log(count));
+  // It also pipes them into a buffer that nobody reads, which would stall at a million.
+  records.unpipe().resume();
 }
 
 main();
