@@ -36,11 +36,11 @@ local function half()
   return (memory - BASE_MEMORY) // 2
 end
 
----The size of a block that one of several readers fetches. A driver holds it some three times over.
+---The size of a block that one of several readers fetches. With the driver's copies it takes six times that.
 ---@param readers integer
 ---@return integer
 function resources.block_bytes(readers)
-  return math.min(half() // 3 // readers, 16 * MB)
+  return math.min(half() // 6 // readers, 16 * MB)
 end
 
 ---@param readers integer

@@ -5,7 +5,7 @@
 
 #include <stdlib.h>
 
-enum { BLOCK_BYTES = 3 << 20 };
+enum { BLOCK_BYTES = 2 << 20 };
 
 void vartext_block_init(vartext_block *block, size_t field_count) {
     *block = (vartext_block){.fields = memory_zeroed(field_count, sizeof *block->fields)};
