@@ -56,6 +56,8 @@ def reading(*tables, delay=0):
             create_small_tables(bench)
         elif tables[0] != "orders":
             create(bench, tables[0])
+        if tables[0] in SHAPES:  # Otherwise the first job would pay for bringing it back from the disk.
+            query(bench, f"SELECT sum(octet_length(whole::text)) FROM {tables[0]} AS whole")
         if delay:
             bench.control("fault", action="stall", seconds=delay, times="always", path="/v3/")
         return {

@@ -300,7 +300,11 @@ function postgresql:slice_table(session, info, wanted)
   for index = 1, count - 1 do
     bounds[index] = ("(%d,0)"):format(pages * index // count)
   end
-  return bytes > 0 and slices.between("ctid", bounds, "CAST(? AS tid)") or nil
+  if bytes == 0 then return nil end
+  local conditions = slices.between("ctid", bounds, "CAST(? AS tid)")
+  -- No ctid is NULL, and asking for those would make the first slice scan the whole table.
+  if bounds[1] then conditions[1] = { text = "ctid < CAST(? AS tid)", values = { bounds[1] } } end
+  return conditions
 end
 
 function postgresql:share_snapshot(session, snapshot)
