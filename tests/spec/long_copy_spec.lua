@@ -43,3 +43,19 @@ describe("a long load through libpq #threads", function()
     assert.equal("0", shop:sql "SELECT count(*) FROM target")
   end)
 end)
+
+describe("a table of 150 columns", function()
+  it("is read whole through libpq, also in slices", function()
+    local shop, list = databases.postgres(), {}
+    for number = 1, 150 do
+      list[number] = ("id + %d AS c%d"):format(number, number)
+    end
+    shop:sql(("CREATE TABLE wide AS SELECT %s FROM generate_series(1, 200) id"):format(table.concat(list, ", ")))
+    local recipe = script.new(shop.native_connection)
+    recipe:ok 'tdetl.transfer { from = db:table "wide", partitions = 2, to = db:table "copy" }'
+    assert.equal(
+      "200\t0",
+      shop:sql "SELECT (SELECT count(*) FROM copy), count(*) FROM (TABLE wide EXCEPT TABLE copy) lost"
+    )
+  end)
+end)

@@ -66,6 +66,15 @@ function libpq:for_transfer(select, columns)
   return statement.join("COPY (", self:with_literals(self:project(select, columns)), ") TO STDOUT (FORMAT binary)")
 end
 
+local MANY_COLUMNS = 100
+
+-- The server takes a kilobyte for each value of a row, and its malloc hands that much back to the system after every
+-- row, which is five times as slow. Once it has seen one large block, it keeps them.
+function libpq:read(reader, stream)
+  if #reader.columns > MANY_COLUMNS then reader.session:exec "SELECT octet_length(repeat(repeat('x', 1000), 3000))" end
+  reader:feed(stream, reader.select)
+end
+
 -- A foreign key or another trigger may object only when the COPY has ended.
 function libpq:tells_refused_line(session, info)
   return session:value {
