@@ -173,3 +173,11 @@ describe("PostgreSQL through ODBC", function()
     assert.is_true(process.sanitized or result.peak_rss_mb < 64, result.peak_rss_mb)
   end)
 end)
+
+describe("a table whose row type another session has just made", function()
+  it("counts as there already", function()
+    local code = [[db:exec "CREATE TYPE taken AS ENUM ()"
+      print(select(2, tdetl.try(db.exec, db, "CREATE TABLE taken ()")).exists_already)]]
+    assert.equal("true", (script.new(databases.postgres().connection):ok(code)))
+  end)
+end)

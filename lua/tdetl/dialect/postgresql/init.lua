@@ -334,7 +334,9 @@ function postgresql:explain(err)
   err.message = err.message:gsub("^ERROR: +", ""):gsub("^FATAL: +", ""):gsub(";\n[^\n]*$", ""):gsub("\nDETAIL: +", ": ")
   err.message = err.message:gsub("%s+This probably means the server.-the request%.%s*", "")
   err.missing_object = MISSING[err.state]
-  err.exists_already = err.exists_already or (err.state == "23505" and err.message:find("pg_type_typname") ~= nil)
+  -- Whoever loses a race to create a table may also meet its row type, or one of the catalog's unique indexes.
+  local met_an_index = err.state == "23505" and err.message:find("pg_%l+_%l+name_nsp_index") ~= nil
+  err.exists_already = err.exists_already or err.state == "42710" or met_an_index
 end
 
 return postgresql
