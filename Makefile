@@ -7,10 +7,11 @@ OPTIMIZE ?= -O2 -g
 ISAL ?= $(shell pkg-config --exists libisal 2>/dev/null && echo yes)
 
 MSGPACK := $(shell pkg-config --exists msgpack-c 2>/dev/null && echo msgpack-c || echo msgpack)
-PACKAGES := lua5.4 odbc libcurl zlib sqlite3 libpq libcrypto $(MSGPACK) $(if $(filter yes,$(ISAL)),libisal)
+PACKAGES := lua5.4 odbc odbcinst libcurl zlib sqlite3 libpq libcrypto $(MSGPACK) $(if $(filter yes,$(ISAL)),libisal)
 COMMON_FLAGS := $(OPTIMIZE) -Wall -Wextra -Wshadow -Isrc -pthread -D_GNU_SOURCE -DTDETL_VERSION=\"$(VERSION)\" \
 	$(if $(filter yes,$(ISAL)),-DHAVE_ISAL) $(if $(CI),-Werror) \
 	$(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-omit-frame-pointer) \
+	$(patsubst %,-isystem %,$(wildcard /usr/include/dragonbox-*)) \
 	$(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES) 2>/dev/null))
 override CFLAGS += -std=gnu11 $(COMMON_FLAGS)
 override CXXFLAGS += -std=c++17 $(COMMON_FLAGS)

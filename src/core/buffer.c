@@ -5,9 +5,9 @@
 #include <stdlib.h>
 #include <strings.h>
 
-void buffer_grow(buffer *b, size_t extra) {
-    b->capacity = MAX(b->size + extra + 64, b->capacity * 2);
-    b->data = memory_resize(b->data, b->capacity, 1);
+buffer buffer_grown(buffer b, size_t extra) {
+    size_t capacity = MAX(b.size + extra + 64, b.capacity * 2);
+    return (buffer){memory_resize(b.data, capacity + BUFFER_STEP, 1), b.size, capacity};
 }
 
 void buffer_free(buffer *b) {

@@ -5,6 +5,9 @@
 #include <stddef.h>
 #include <string.h>
 
+// For the body of a loop over values, so that the compiler can fit it to the loop's constants.
+#define INLINED __attribute__((always_inline)) static inline
+
 typedef struct {
     const char *data;
     size_t size;
@@ -15,12 +18,17 @@ typedef struct {
     size_t size, capacity;
 } buffer;
 
-void buffer_grow(buffer *b, size_t extra);
+// So many bytes past a buffer's capacity may be read and written too, so that short values move in fixed
+// steps.
+enum { BUFFER_STEP = 32 };
+
+// By value, so that a buffer in a local variable can stay in registers.
+buffer buffer_grown(buffer b, size_t extra);
 void buffer_free(buffer *b);
 
 // Returns room for `extra` more bytes. The caller fills some and then calls buffer_end_at or adds to size.
 static inline char *buffer_reserve(buffer *b, size_t extra) {
-    if (b->capacity - b->size <= extra) buffer_grow(b, extra);
+    if (__builtin_expect(b->capacity - b->size <= extra, 0)) *b = buffer_grown(*b, extra);
     return b->data + b->size;
 }
 
@@ -32,6 +40,15 @@ static inline void buffer_append(buffer *b, const void *data, size_t size) {
     char *room = buffer_reserve(b, size);
     if (size) memcpy(room, data, size);
     b->size += size;
+}
+
+// Copies from one buffer into another, and returns the end. It may overwrite a step's bytes beyond that.
+static inline char *copy_in_steps(char *to, slice from) {
+    if (from.size > 4 * BUFFER_STEP) return (char *)mempcpy(to, from.data, from.size);
+    memcpy(to, from.data, BUFFER_STEP);
+    for (size_t at = BUFFER_STEP; at < from.size; at += BUFFER_STEP)
+        memcpy(to + at, from.data + at, BUFFER_STEP);
+    return to + from.size;
 }
 
 static inline void buffer_append_byte(buffer *b, int byte) {

@@ -2,8 +2,6 @@
 
 #include "core/decimal.h"
 #include "core/memory.h"
-#include "core/number.h"
-#include "core/text.h"
 
 #include <stdlib.h>
 
@@ -80,28 +78,9 @@ bool column_parse(column *c, size_t row, slice text) {
 }
 
 void column_format(const column *c, size_t row, moment_style style, buffer *out) {
-    const cell *value = &c->cells[row];
-    switch (c->kind) {
-    case KIND_BOOLEAN:
-        buffer_append_text(out, value->integer ? "true" : "false");
-        break;
-    case KIND_INTEGER:
-        buffer_end_at(out, integer_format(buffer_reserve(out, NUMBER_TEXT_MAX), value->integer));
-        break;
-    case KIND_FLOAT:
-        buffer_end_at(out, float_format(buffer_reserve(out, NUMBER_TEXT_MAX), value->real));
-        break;
-    case KIND_DECIMAL:
-    case KIND_TEXT:
-        buffer_append(out, c->bytes.data + value->span.offset, value->span.size);
-        break;
-    case KIND_BINARY:
-        base64_encode(column_bytes(c, row), out);
-        break;
-    default:
-        buffer_end_at(out, moment_format(buffer_reserve(out, MOMENT_TEXT_MAX), value->moment, c->kind,
-                                         c->scale, style));
-    }
+    size_t size = kind_has_bytes(c->kind) ? c->cells[row].span.size : 0;
+    if (c->kind == KIND_BINARY) size += size / 3;
+    buffer_end_at(out, column_put(buffer_reserve(out, kind_text_max(c->kind) + size), c, row, style));
 }
 
 int column_compare(const column *a, size_t a_row, const column *b, size_t b_row) {

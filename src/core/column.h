@@ -4,6 +4,8 @@
 #include "core/buffer.h"
 #include "core/kind.h"
 #include "core/moment.h"
+#include "core/number.h"
+#include "core/text.h"
 
 typedef union {
     int64_t integer; // also booleans, as 0 and 1
@@ -53,7 +55,35 @@ static inline void column_set_bytes(column *c, size_t row, slice value) {
 void column_copy(column *to, size_t to_row, const column *from, size_t from_row);
 // Sets the row from text, or to NULL when the text is not of the column's kind. Text and binary are copied.
 bool column_parse(column *c, size_t row, slice text);
-// Appends the text of a value that is not NULL. Binary becomes base64.
+
+// The most bytes that the text of a value takes, beside those that grow with its own bytes.
+static inline size_t kind_text_max(kind k) {
+    return kind_has_bytes(k) ? 8 : kind_is_temporal(k) ? MOMENT_TEXT_MAX : NUMBER_TEXT_MAX;
+}
+
+// Writes the text of a value that is not NULL into a buffer's room, and returns the end. Binary becomes
+// base64.
+INLINED char *column_put(char *out, const column *c, size_t row, moment_style style) {
+    const cell *value = &c->cells[row];
+    switch (c->kind) {
+    case KIND_BOOLEAN:
+        memcpy(out, value->integer ? "true " : "false", 6);
+        return out + 4 + !value->integer;
+    case KIND_INTEGER:
+        return integer_format(out, value->integer);
+    case KIND_FLOAT:
+        return float_format(out, value->real);
+    case KIND_DECIMAL:
+    case KIND_TEXT:
+        return copy_in_steps(out, column_bytes(c, row));
+    case KIND_BINARY:
+        return base64_put(out, column_bytes(c, row));
+    default:
+        return moment_format(out, value->moment, c->kind, c->scale, style);
+    }
+}
+
+// Appends that text.
 void column_format(const column *c, size_t row, moment_style style, buffer *out);
 // Orders two values of one kind, neither NULL.
 int column_compare(const column *a, size_t a_row, const column *b, size_t b_row);

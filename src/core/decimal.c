@@ -8,10 +8,11 @@
 // Beyond PostgreSQL's largest numeric, and small enough that "1e999999999" cannot fill memory.
 enum { EXPONENT_MAX = 140000 };
 
-static slice take_digits(const char **at, const char *end) {
-    const char *start = *at;
-    while (*at < end && **at >= '0' && **at <= '9') ++*at;
-    return (slice){start, (size_t)(*at - start)};
+static inline slice take_digits(const char **at, const char *end) {
+    const char *start = *at, *next = start;
+    while (next < end && *next >= '0' && *next <= '9') next++;
+    *at = next;
+    return (slice){start, (size_t)(next - start)};
 }
 
 static bool parse_special(slice text, buffer *out) {
@@ -48,6 +49,12 @@ bool decimal_parse(slice text, int scale, buffer *out) {
     }
     int64_t digits = (int64_t)(whole.size + fraction.size), exponent = 0;
     if (digits == 0) return parse_special(text, out);
+    bool is_canonical = at == end && whole.size && whole.data[0] != '0' && text.data[0] != '+' &&
+                        fraction.size >= (size_t)scale && end[-1] != '.';
+    if (is_canonical) {
+        buffer_append(out, text.data, text.size);
+        return true;
+    }
     if (at < end) {
         if (*at != 'e' && *at != 'E') return false;
         if (!integer_parse((slice){at + 1, (size_t)(end - at - 1)}, &exponent)) return false;
@@ -102,9 +109,28 @@ int decimal_compare(slice a, slice b) {
     return x.negative ? -order : order;
 }
 
+// Up to 15 digits and their power of ten are both exact as doubles, so one division rounds correctly.
+static bool short_to_double(slice decimal, double *value) {
+    static const double tens[] = {1,   1e1, 1e2,  1e3,  1e4,  1e5,  1e6, 1e7,
+                                  1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14};
+    if (decimal.size > 15 || !decimal_is_finite(decimal)) return false;
+    bool negative = decimal.data[0] == '-';
+    int64_t digits = 0;
+    size_t places = 0;
+    for (size_t i = negative; i < decimal.size; i++) {
+        if (decimal.data[i] == '.')
+            places = decimal.size - i - 1;
+        else
+            digits = digits * 10 + (decimal.data[i] - '0');
+    }
+    *value = (double)(negative ? -digits : digits) / tens[places];
+    return true;
+}
+
 bool decimal_to_double(slice decimal, double *value) {
+    if (short_to_double(decimal, value)) return true;
     if (!float_parse(decimal, value)) return false;
-    if (decimal.size <= 16 && (decimal.size <= 15 || memchr(decimal.data, '.', decimal.size)))
+    if (!decimal_is_finite(decimal) || (decimal.size == 16 && memchr(decimal.data, '.', decimal.size)))
         return true; // a double holds any 15 digits
     char text[NUMBER_TEXT_MAX];
     buffer back = {0};

@@ -6,30 +6,38 @@
 
 // The calendar repeats every 400 years. Counting years from March puts the leap day last.
 enum { DAYS_PER_ERA = 146097, DAYS_BEFORE_1970 = 719468 };
+static const int64_t ERAS_ADDED = 1 << 30; // so that no count is negative, which makes dividing quick
 
-bool civil_to_days(civil_date date, int64_t *days) {
+INLINED bool days_of(civil_date date, int64_t *days) {
     static const int lengths[] = {31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31};
+    static const int since_march[] = {306, 337, 0, 31, 61, 92, 122, 153, 184, 214, 245, 275};
     if (date.month < 1 || date.month > 12 || date.day < 1) return false;
     if (date.day > lengths[date.month - 1]) {
         bool leap = date.year % 4 == 0 && (date.year % 100 != 0 || date.year % 400 == 0);
         if (!leap || date.month != 2 || date.day != 29) return false;
     }
-    int64_t year = date.year - (date.month <= 2), era = floor_divide(year, 400);
-    int year_of_era = (int)(year - era * 400);
-    int day_of_year = (153 * ((date.month + 9) % 12) + 2) / 5 + date.day - 1;
-    *days = era * DAYS_PER_ERA + (year_of_era * 365 + year_of_era / 4 - year_of_era / 100 + day_of_year) -
-            DAYS_BEFORE_1970;
+    uint64_t year = (uint64_t)(date.year - (date.month <= 2) + ERAS_ADDED * 400), century = year / 100;
+    *days = (int64_t)(year * 365 + year / 4 - century + century / 4) + since_march[date.month - 1] +
+            date.day - 1 - ERAS_ADDED * DAYS_PER_ERA - DAYS_BEFORE_1970;
     return true;
 }
 
+bool civil_to_days(civil_date date, int64_t *days) {
+    return days_of(date, days);
+}
+
+static inline civil_date date_of(int64_t days) {
+    uint64_t quarter_days = 4 * (uint64_t)(days + DAYS_BEFORE_1970 + ERAS_ADDED * DAYS_PER_ERA) + 3;
+    unsigned in_century = (unsigned)(quarter_days % DAYS_PER_ERA) | 3U, day_of_year = in_century % 1461 / 4;
+    int64_t year = (int64_t)(quarter_days / DAYS_PER_ERA * 100 + in_century / 1461) - ERAS_ADDED * 400;
+    unsigned months = 2141 * day_of_year + 197913; // in 65536ths; a day is 2141, and March starts at 3
+    int is_next_year = day_of_year >= 306;
+    return (civil_date){year + is_next_year, (int)(months >> 16U) - 12 * is_next_year,
+                        (int)((months & 0xFFFFU) / 2141) + 1};
+}
+
 civil_date civil_from_days(int64_t days) {
-    int64_t era = floor_divide(days + DAYS_BEFORE_1970, DAYS_PER_ERA);
-    unsigned quarter_days = 4 * (unsigned)(days + DAYS_BEFORE_1970 - era * DAYS_PER_ERA) + 3;
-    unsigned century = quarter_days / DAYS_PER_ERA, in_century = (quarter_days % DAYS_PER_ERA) | 3U;
-    unsigned year = century * 100 + in_century / 1461, day_of_year = in_century % 1461 / 4;
-    unsigned from_march = (5 * day_of_year + 2) / 153;
-    return (civil_date){era * 400 + year + (from_march >= 10), (int)(from_march + 2) % 12 + 1,
-                        (int)(day_of_year - (153 * from_march + 2) / 5) + 1};
+    return date_of(days);
 }
 
 typedef struct {
@@ -46,14 +54,18 @@ static inline bool at_digit(const scanner *s) {
     return s->at < s->end && *s->at >= '0' && *s->at <= '9';
 }
 
-static inline bool number(scanner *s, int least, int most, int *value) {
+INLINED bool number(scanner *s, int least, int most, int *value) {
     int count = 0, sum = 0;
-    for (; count < most && at_digit(s); count++) sum = sum * 10 + (*s->at++ - '0');
+#pragma GCC unroll 9
+    for (; count < most; count++) {
+        if (!at_digit(s)) break;
+        sum = sum * 10 + (*s->at++ - '0');
+    }
     *value = sum;
     return count >= least;
 }
 
-static inline bool parse_date(scanner *s, bool before_christ, int64_t *seconds) {
+INLINED bool parse_date(scanner *s, bool before_christ, int64_t *seconds) {
     bool negative = !before_christ && skip(s, '-');
     int year, month, day;
     if (!number(s, 4, 7, &year) || !skip(s, '-') || !number(s, 1, 2, &month) || !skip(s, '-') ||
@@ -61,12 +73,12 @@ static inline bool parse_date(scanner *s, bool before_christ, int64_t *seconds) 
         return false;
     if (negative) year = -year;
     int64_t days;
-    if (!civil_to_days((civil_date){before_christ ? 1 - year : year, month, day}, &days)) return false;
+    if (!days_of((civil_date){before_christ ? 1 - year : year, month, day}, &days)) return false;
     *seconds = days * SECONDS_PER_DAY;
     return true;
 }
 
-static inline bool parse_clock(scanner *s, int most_hours, moment *m) {
+INLINED bool parse_clock(scanner *s, int most_hours, moment *m) {
     static const int nanos_per_unit[] = {0, 100000000, 10000000, 1000000, 100000, 10000, 1000, 100, 10, 1};
     int hour, minute, second = 0, fraction;
     if (!number(s, 1, 3, &hour) || !skip(s, ':') || !number(s, 2, 2, &minute)) return false;
@@ -88,7 +100,8 @@ static inline bool parse_clock(scanner *s, int most_hours, moment *m) {
     return true;
 }
 
-static bool parse_offset(scanner *s, int32_t *offset) {
+static bool parse_offset(scanner rest_of_text, int32_t *offset) {
+    scanner *s = &rest_of_text;
     skip(s, ' ');
     slice rest = {s->at, (size_t)(s->end - s->at)};
     if (slice_is(rest, "Z") || slice_is(rest, "UTC") || slice_is(rest, "GMT")) return true;
@@ -130,42 +143,36 @@ bool moment_parse(slice text, kind k, moment *m) {
         if (!(skip(&s, ' ') || skip(&s, 'T') || skip(&s, 't')) || !parse_clock(&s, 23, m)) return false;
     }
     int32_t offset = 0;
-    if (s.at != s.end && !parse_offset(&s, &offset)) return false;
+    if (s.at != s.end && !parse_offset(s, &offset)) return false;
     m->seconds -= offset;
     if (kind_is_zoned(k)) m->offset = offset;
     return k != KIND_DATE || (m->seconds % SECONDS_PER_DAY == 0 && m->nanos == 0);
 }
 
-static inline char *put_pair(char *out, unsigned value) {
-    out[0] = (char)('0' + value / 10);
-    out[1] = (char)('0' + value % 10);
-    return out + 2;
-}
-
 static inline char *put_field(char *out, char separator, unsigned value) {
     *out = separator;
-    return put_pair(out + 1, value);
+    return digits_put_pair(out + 1, value);
 }
 
-static char *put_date(char *out, civil_date date) {
+static inline char *put_date(char *out, civil_date date) {
     if (date.year < 0) *out++ = '-';
     unsigned year = (unsigned)llabs(date.year);
-    out = year > 9999 ? integer_format(out, year) : put_pair(put_pair(out, year / 100), year % 100);
+    out = year > 9999 ? digits_put(out, year) : digits_put_pair(digits_put_pair(out, year / 100), year % 100);
     return put_field(put_field(out, '-', (unsigned)date.month), '-', (unsigned)date.day);
 }
 
-static char *put_clock(char *out, unsigned seconds, uint32_t nanos, int scale) {
+INLINED char *put_clock(char *out, unsigned seconds, uint32_t nanos, int scale) {
     unsigned hours = seconds / 3600;
-    out = hours > 99 ? integer_format(out, hours) : put_pair(out, hours);
+    out = hours > 99 ? digits_put(out, hours) : digits_put_pair(out, hours);
     out = put_field(put_field(out, ':', seconds / 60 % 60), ':', seconds % 60 + nanos / NANOS_PER_SECOND);
     nanos %= NANOS_PER_SECOND;
     if (nanos == 0 && scale == 0) return out;
-    char *digits = out + 1;
-    out = put_pair(put_field(out, '.', nanos / 10000000), nanos / 100000 % 100);
-    *put_pair(put_pair(out, nanos / 1000 % 100), nanos / 10 % 100) = (char)('0' + nanos % 10);
-    int count = 9;
-    while (count > scale && digits[count - 1] == '0') count--;
-    return digits + count;
+    uint64_t last_eight = digits_spread(nanos % EIGHT_DIGITS);
+    out[0] = '.';
+    out[1] = (char)('0' + nanos / EIGHT_DIGITS);
+    digits_put_spread(out + 2, last_eight, 8);
+    int needed = last_eight ? 9 - __builtin_clzll(last_eight) / 8 : 1;
+    return out + 1 + (needed >= scale ? needed : scale < 9 ? scale : 9);
 }
 
 static char *put_offset(char *out, int32_t offset) {
@@ -187,7 +194,7 @@ char *moment_format(char *out, moment m, kind k, int scale, moment_style style) 
     int64_t days = k == KIND_TIMETZ && style == STYLE_SQL ? 0 : floor_divide(m.seconds, SECONDS_PER_DAY);
     bool before_christ = false;
     if (k != KIND_TIMETZ) {
-        civil_date date = civil_from_days(days);
+        civil_date date = date_of(days);
         before_christ = style == STYLE_SQL && date.year < 1;
         if (before_christ) date.year = 1 - date.year;
         out = put_date(out, date);

@@ -4,6 +4,7 @@ extern "C" {
 
 #include <charconv>
 #include <cmath>
+#include <dragonbox/dragonbox.h>
 
 namespace {
 
@@ -15,20 +16,41 @@ template <typename Number> bool parse_whole(slice text, Number *value) {
     return result.ec == std::errc() && result.ptr == end;
 }
 
-} // namespace
-
-char *integer_format(char *out, int64_t value) {
-    return std::to_chars(out, out + NUMBER_TEXT_MAX, value).ptr;
+char *put_scientific(char *out, uint64_t digits, int exponent) {
+    char *end = digits_put(out + 1, digits);
+    exponent += static_cast<int>(end - out) - 2;
+    out[0] = out[1];
+    out[1] = '.';
+    end = stpcpy(digits < 10 ? out + 1 : end, exponent < 0 ? "e-" : "e+");
+    auto size = static_cast<unsigned>(std::abs(exponent));
+    if (size > 99) *end++ = static_cast<char>('0' + size / 100);
+    return digits_put_pair(end, size % 100);
 }
 
-char *float_format(char *out, double value) {
+// `whole` is the part of digits / 10^places that stands before the point.
+char *put_with_point(char *out, uint64_t whole, uint64_t digits, unsigned places) {
+    static const uint64_t tens[] = {1, 10, 100, 1000, 10000, 100000, 1000000, 10000000};
+    static const uint64_t eights[] = {1, EIGHT_DIGITS, uint64_t{EIGHT_DIGITS} * EIGHT_DIGITS};
+    out = digits_put(out, whole);
+    *out = '.';
+    return digits_put_padded(out + 1, digits - whole * tens[places % 8] * eights[places / 8], places);
+}
+
+} // namespace
+
+__attribute__((flatten)) char *float_format(char *out, double value) {
     if (std::isnan(value)) return stpcpy(out, "NaN");
-    if (std::isinf(value)) return stpcpy(out, value < 0 ? "-Infinity" : "Infinity");
-    // Left to itself, to_chars writes 100000 as 1e+05, and pads long whole numbers with digits of noise.
+    *out = '-';
+    out += std::signbit(value);
     double magnitude = std::fabs(value);
-    bool plain = magnitude == 0 || (magnitude >= 1e-4 && magnitude < 1e15);
-    auto format = plain ? std::chars_format::fixed : std::chars_format::scientific;
-    return std::to_chars(out, out + NUMBER_TEXT_MAX, value, format).ptr;
+    if (std::isinf(value)) return stpcpy(out, "Infinity");
+    if (magnitude == 0) return stpcpy(out, "0");
+    auto shortest = jkj::dragonbox::to_decimal(magnitude, jkj::dragonbox::policy::sign::ignore);
+    if (magnitude < 1e-4 || magnitude >= 1e15)
+        return put_scientific(out, shortest.significand, shortest.exponent);
+    auto whole = static_cast<uint64_t>(static_cast<int64_t>(magnitude));
+    if (shortest.exponent >= 0) return digits_put(out, whole);
+    return put_with_point(out, whole, shortest.significand, static_cast<unsigned>(-shortest.exponent));
 }
 
 bool integer_parse(slice text, int64_t *value) {

@@ -2,13 +2,18 @@
 #pragma once
 
 #include "core/buffer.h"
+#include "core/digits.h"
 
 #include <stdint.h>
 
 enum { NUMBER_TEXT_MAX = 32 };
 
 // The formatters write at most NUMBER_TEXT_MAX bytes and return the end.
-char *integer_format(char *out, int64_t value);
+INLINED char *integer_format(char *out, int64_t value) {
+    *out = '-';
+    return digits_put(out + (value < 0), value < 0 ? -(uint64_t)value : (uint64_t)value);
+}
+
 // The shortest text that reads back the same, or NaN, Infinity or -Infinity.
 char *float_format(char *out, double value);
 

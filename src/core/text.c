@@ -2,6 +2,7 @@
 
 #include "core/memory.h"
 
+#include <endian.h>
 #include <openssl/evp.h>
 #include <stdio.h>
 
@@ -15,11 +16,26 @@ size_t utf8_length(slice text) {
     return count;
 }
 
+static inline char continuation(uint32_t bits) {
+    return (char)(0x80U | (bits & 0x3FU));
+}
+
 static inline char *put_code_point(char *out, uint32_t code) {
-    static const uint8_t lead[] = {0, 0xC0, 0xE0, 0xF0};
-    unsigned more = (unsigned)(code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-    *out++ = (char)(lead[more] | code >> (6 * more));
-    while (more--) *out++ = (char)(0x80U | (code >> (6 * more) & 0x3FU));
+    if (code < 0x80) {
+        *out++ = (char)code;
+        return out;
+    }
+    if (code < 0x800) {
+        *out++ = (char)(0xC0U | code >> 6U);
+    } else if (code < 0x10000) {
+        *out++ = (char)(0xE0U | code >> 12U);
+        *out++ = continuation(code >> 6U);
+    } else {
+        *out++ = (char)(0xF0U | code >> 18U);
+        *out++ = continuation(code >> 12U);
+        *out++ = continuation(code >> 6U);
+    }
+    *out++ = continuation(code);
     return out;
 }
 
@@ -27,34 +43,38 @@ enum { VECTOR_UNITS = 8 };
 typedef uint16_t unit_vector __attribute__((vector_size(2 * VECTOR_UNITS)));
 typedef char ascii_vector __attribute__((vector_size(VECTOR_UNITS)));
 
-// Converts the next few units at once, if all of them are ASCII.
-static inline bool narrow_ascii(const uint16_t *units, char *out) {
+// Converts the next few units at once, and returns how many of them were ASCII before any other.
+static inline size_t narrow_ascii(const uint16_t *units, char *out) {
     unit_vector wide;
-    uint64_t halves[2];
     memcpy(&wide, units, sizeof wide);
-    memcpy(halves, units, sizeof halves);
     ascii_vector narrow = __builtin_convertvector(wide, ascii_vector);
+    ascii_vector is_ascii = __builtin_convertvector((wide >> 7) == 0, ascii_vector);
     memcpy(out, &narrow, sizeof narrow);
-    return ((halves[0] | halves[1]) & 0xFF80FF80FF80FF80U) == 0;
+    uint64_t others = ~le64toh((uint64_t)is_ascii);
+    return others ? (size_t)__builtin_ctzll(others) / 8 : VECTOR_UNITS;
 }
 
-bool utf16_to_utf8(const uint16_t *units, size_t count, buffer *out) {
-    char *put = buffer_reserve(out, count * 3);
-    for (size_t i = 0; i < count;) {
-        if (units[i] < 0x80 && count - i >= VECTOR_UNITS && narrow_ascii(units + i, put)) {
-            put += VECTOR_UNITS;
-            i += VECTOR_UNITS;
-            continue;
+char *utf16_put_utf8(const uint16_t *units, size_t count, char *out) {
+    for (const uint16_t *end = units + count; units < end;) {
+        if (*units < 0x80) {
+            size_t run = narrow_ascii(units, out), left = (size_t)(end - units);
+            if (run >= left) return out + left;
+            if (run == VECTOR_UNITS) { // apart, so that the next load need not wait for this count
+                units += VECTOR_UNITS;
+                out += VECTOR_UNITS;
+                continue;
+            }
+            units += run;
+            out += run;
         }
-        uint32_t code = units[i++];
+        uint32_t code = *units++;
         if ((code & 0xF800U) == 0xD800) {
-            if (code >= 0xDC00 || i == count || (units[i] & 0xFC00U) != 0xDC00) return false;
-            code = 0x10000 + ((code & 0x3FFU) << 10U | (units[i++] & 0x3FFU));
+            if (code >= 0xDC00 || units == end || (*units & 0xFC00U) != 0xDC00) return NULL;
+            code = 0x10000 + ((code & 0x3FFU) << 10U | (*units++ & 0x3FFU));
         }
-        put = put_code_point(put, code);
+        out = put_code_point(out, code);
     }
-    buffer_end_at(out, put);
-    return true;
+    return out;
 }
 
 size_t utf8_to_utf16(slice text, uint16_t *units) {
@@ -78,12 +98,15 @@ size_t utf8_to_utf16(slice text, uint16_t *units) {
 // OpenSSL counts in int, so long values go in pieces that are whole in both encodings.
 enum { BASE64_PIECE = 12 << 20 };
 
+char *base64_put(char *out, slice bytes) {
+    for (size_t at = 0; at < bytes.size; at += BASE64_PIECE)
+        out += EVP_EncodeBlock((unsigned char *)out, (const unsigned char *)bytes.data + at,
+                               (int)MIN(bytes.size - at, BASE64_PIECE));
+    return out;
+}
+
 void base64_encode(slice bytes, buffer *out) {
-    for (size_t at = 0; at < bytes.size; at += BASE64_PIECE) {
-        size_t size = MIN(bytes.size - at, BASE64_PIECE);
-        unsigned char *room = (unsigned char *)buffer_reserve(out, size / 3 * 4 + 5);
-        out->size += (size_t)EVP_EncodeBlock(room, (const unsigned char *)bytes.data + at, (int)size);
-    }
+    buffer_end_at(out, base64_put(buffer_reserve(out, bytes.size / 3 * 4 + 5), bytes));
 }
 
 bool base64_decode(slice text, buffer *out) {

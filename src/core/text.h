@@ -8,11 +8,21 @@
 bool utf8_is_valid(slice text);
 size_t utf8_length(slice text);
 
-// False on half a surrogate pair.
-bool utf16_to_utf8(const uint16_t *units, size_t count, buffer *out);
+// Writes at most three bytes for each unit, and returns the end, or NULL on half a surrogate pair. Both sides
+// need the spare step that a buffer has.
+char *utf16_put_utf8(const uint16_t *units, size_t count, char *out);
+
+static inline bool utf16_to_utf8(const uint16_t *units, size_t count, buffer *out) {
+    char *end = utf16_put_utf8(units, count, buffer_reserve(out, count * 3));
+    if (end) buffer_end_at(out, end);
+    return end != NULL;
+}
+
 // The text must be valid. Writes at most text.size units and returns their count.
 size_t utf8_to_utf16(slice text, uint16_t *units);
 
+// Writes four bytes for every three or part of three, and a terminator. Returns the end.
+char *base64_put(char *out, slice bytes);
 void base64_encode(slice bytes, buffer *out);
 bool base64_decode(slice text, buffer *out);
 

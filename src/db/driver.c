@@ -71,12 +71,3 @@ double db_seconds_waiting(const db_connection *db) {
     double since = db->busy_since;
     return since > 0 ? clock_seconds() - since : 0;
 }
-
-void db_set_from_text(batch *b, const db_field *f, size_t row, slice text) {
-    if (f->field.kind == KIND_TEXT)
-        column_set_bytes(&b->columns[f->field.slot], row, f->padded ? slice_trim_end(text) : text);
-    else if (f->field.kind == KIND_BOOLEAN && text.size == 1 && (uint8_t)text.data[0] <= 1) // a bare bit
-        column_set(&b->columns[f->field.slot], row, (cell){.integer = text.data[0] != 0});
-    else
-        batch_parse(b, &f->field, row, text);
-}

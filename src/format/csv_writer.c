@@ -18,65 +18,69 @@ static bool holds_any_separator(slice text) {
     return false;
 }
 
-static void write_text(const encoder *e, slice text, bool is_name, buffer *out) {
+static char *put_quoted(char *out, slice text, bool guarded) {
+    *out++ = '"';
+    if (guarded) *out++ = '\'';
+    for (const char *quote; (quote = memchr(text.data, '"', text.size));) {
+        size_t size = (size_t)(quote - text.data) + 1;
+        out = copy_in_steps(out, (slice){text.data, size});
+        *out++ = '"';
+        text = (slice){quote + 1, text.size - size};
+    }
+    out = copy_in_steps(out, text);
+    *out = '"';
+    return out + 1;
+}
+
+// The text lies in a buffer.
+INLINED char *put_text(char *out, const encoder *e, slice text, bool is_name) {
     bool guarded = e->spreadsheet && csv_needs_guard(text);
     // Readers that trim blanks or skip a byte order mark leave a quoted value alone.
     bool plain = text.size && !guarded && text.data[0] != ' ' && text.data[text.size - 1] != ' ' &&
-                 text.data[0] != '\xEF' && scan_special(text, e->separator) == text.size;
+                 text.data[0] != '\xEF' && copy_if_plain(out, text, e->separator);
     // Readers tell the separator from the first lines, and spreadsheets take it from the user's settings.
     if (is_name || e->fields.count == 1 || e->spreadsheet) plain = plain && !holds_any_separator(text);
-    if (plain) {
-        buffer_append(out, text.data, text.size);
-        return;
-    }
-    char *put = buffer_reserve(out, text.size * 2 + 3);
-    *put++ = '"';
-    if (guarded) *put++ = '\'';
-    for (size_t i = 0; i < text.size; i++) {
-        if (text.data[i] == '"') *put++ = '"';
-        *put++ = text.data[i];
-    }
-    *put++ = '"';
-    buffer_end_at(out, put);
+    return plain ? out + text.size : put_quoted(out, text, guarded);
 }
 
-static void write_for_people(const encoder *e, const column *c, size_t row, buffer *out) {
-    size_t start = out->size;
-    column_format(c, row, e->style, out);
-    size_t size = out->size - start;
-    char *text = buffer_reserve(out, 1) - size, *point = memchr(text, '.', size);
-    if (point && e->decimal_comma && kind_is_numeric(c->kind)) *point = ',';
-    bool is_negative_number = kind_is_numeric(c->kind) && size > 1 && text[0] == '-' && text[1] <= '9';
-    if (!e->spreadsheet || is_negative_number || !csv_needs_guard((slice){text, size})) return;
+static char *adapt_for_people(const encoder *e, kind k, char *text, char *end) {
+    size_t size = (size_t)(end - text);
+    char *point = memchr(text, '.', size);
+    if (point && e->decimal_comma && kind_is_numeric(k)) *point = ',';
+    bool is_negative_number = kind_is_numeric(k) && size > 1 && text[0] == '-' && text[1] <= '9';
+    if (!e->spreadsheet || is_negative_number || !csv_needs_guard((slice){text, size})) return end;
     memmove(text + 1, text, size);
     text[0] = '\'';
-    out->size++;
+    return end + 1;
 }
 
-static void end_line(const encoder *e, buffer *out) {
-    if (e->spreadsheet) buffer_append_byte(out, '\r');
-    buffer_append_byte(out, '\n');
+INLINED char *put_value(char *out, const encoder *e, const column *c, size_t row) {
+    if (c->nulls[row]) return out;
+    if (c->kind == KIND_TEXT || (c->kind == KIND_BINARY && !c->cells[row].span.size))
+        return put_text(out, e, column_bytes(c, row), false);
+    char *end = column_put(out, c, row, e->style);
+    return e->spreadsheet || e->decimal_comma ? adapt_for_people(e, c->kind, out, end) : end;
+}
+
+void csv_write_key(const encoder *e, size_t index, buffer *out) {
+    if (index == e->fields.count)
+        buffer_append_text(out, e->spreadsheet ? "\r\n" : "\n");
+    else if (index)
+        buffer_append_byte(out, e->separator);
 }
 
 void csv_write_header(const encoder *e, buffer *out) {
+    buffer name = {0};
     for (size_t i = 0; i < e->fields.count; i++) {
-        if (i) buffer_append_byte(out, e->separator);
-        write_text(e, slice_of(e->fields.items[i].name), true, out);
+        name.size = 0;
+        buffer_append_text(&name, e->fields.items[i].name);
+        csv_write_key(e, i, out);
+        buffer_end_at(out, put_text(buffer_reserve(out, name.size * 2 + 3), e, buffer_from(&name, 0), true));
     }
-    end_line(e, out);
+    csv_write_key(e, e->fields.count, out);
+    buffer_free(&name);
 }
 
-void csv_write_row(const encoder *e, const batch *b, size_t row, buffer *out) {
-    for (size_t i = 0; i < e->fields.count; i++) {
-        const column *c = encoder_column(e, b, i, row);
-        if (i) buffer_append_byte(out, e->separator);
-        if (c->nulls[row]) continue;
-        if (c->kind == KIND_TEXT || (c->kind == KIND_BINARY && !c->cells[row].span.size))
-            write_text(e, column_bytes(c, row), false, out);
-        else if (e->spreadsheet || e->decimal_comma)
-            write_for_people(e, c, row, out);
-        else
-            column_format(c, row, e->style, out);
-    }
-    end_line(e, out);
+void csv_add_column(draft *d, const encoder *e, size_t index, const column *c) {
+    draft_add(d, e, index, c, put_value);
 }

@@ -2,38 +2,93 @@
 
 #include "core/memory.h"
 #include "format/gzip.h"
+#include "format/scan.h"
 
 #include <stdlib.h>
 
 static const struct {
     void (*write_key)(const encoder *, size_t, buffer *);
-    void (*write_row)(const encoder *, const batch *, size_t, buffer *);
+    void (*add_column)(draft *, const encoder *, size_t, const column *);
 } formats[] = {
-    [FORMAT_CSV] = {NULL, csv_write_row},
-    [FORMAT_JSONL] = {jsonl_write_key, jsonl_write_row},
-    [FORMAT_MSGPACK] = {msgpack_write_key, msgpack_write_row},
+    [FORMAT_CSV] = {csv_write_key, csv_add_column},
+    [FORMAT_JSONL] = {jsonl_write_key, jsonl_add_column},
+    [FORMAT_MSGPACK] = {msgpack_write_key, msgpack_add_column},
 };
 
 typedef struct {
     stage stage;
     encoder encoder;
+    gzip_tuning tuning;
 } encode_stage;
 
-static bool encode(stage *self, batch *b, failure *why) {
-    const encoder *e = &((encode_stage *)self)->encoder;
-    payload *out = &b->payload;
-    out->plain.size = out->rows = 0;
-    for (size_t row = 0; row < b->rows; row++) {
-        if (b->fates[row] != e->fate) continue;
-        formats[e->format].write_row(e, b, row, &out->plain);
-        out->rows++;
+// The column that holds a field's value in this row.
+static const column *column_of(const encoder *e, const batch *b, size_t index, size_t row) {
+    size_t raw = e->raw_slots ? e->raw_slots[index] : 0;
+    // A batch that was put together again from its values has no such text.
+    bool has_raw = raw && row < b->columns[raw].capacity && !b->columns[raw].nulls[row];
+    return &b->columns[has_raw ? raw : e->fields.items[index].slot];
+}
+
+// The most that a value's bytes take in any format. A short value is not worth looking at.
+static inline size_t room_for_bytes(slice value, kind k) {
+    if (value.size <= 512) return value.size * ESCAPE_MAX;
+    if (k != KIND_TEXT) return value.size + value.size / 3;
+    size_t room = value.size;
+    for (size_t at = 0; (at += scan_special((slice){value.data + at, value.size - at}, '\\')) < value.size;
+         at++)
+        room += ESCAPE_MAX;
+    return room;
+}
+
+static void make_room(draft *d, const encoder *e, const batch *b, buffer *out) {
+    enum { WRAPPING = 4 }; // quotes and a guard, or a header
+    size_t sizes[DRAFT_ROWS] = {0}, fixed = e->keys[e->fields.count].size + BUFFER_STEP, total = 0;
+    for (size_t index = 0; index < e->fields.count; index++) {
+        const column *c = column_of(e, b, index, d->rows[0]);
+        fixed += e->keys[index].size + kind_text_max(c->kind) + WRAPPING;
+        for (size_t i = 0; kind_has_bytes(c->kind) && i < d->count; i++)
+            if (!c->nulls[d->rows[i]]) sizes[i] += room_for_bytes(column_bytes(c, d->rows[i]), c->kind);
     }
-    return e->gzip == GZIP_NONE || gzip_compress(out, e->gzip, why);
+    for (size_t i = 0; i < d->count; i++) total += fixed + sizes[i];
+    char *start = buffer_reserve(out, total);
+    for (size_t i = 0; i < d->count; start += fixed + sizes[i++]) d->ends[i] = start;
+}
+
+static void write_rows(draft *d, const encoder *e, const batch *b, buffer *out) {
+    char *starts[DRAFT_ROWS];
+    make_room(d, e, b, out);
+    memcpy((void *)starts, (void *)d->ends, d->count * sizeof *starts);
+    for (size_t index = 0; index < e->fields.count; index++)
+        formats[e->format].add_column(d, e, index, column_of(e, b, index, d->rows[0]));
+    slice ending = buffer_from(&e->keys[e->fields.count], 0);
+    for (size_t i = 0; i < d->count; i++) d->ends[i] = copy_in_steps(d->ends[i], ending);
+    char *put = d->ends[0];
+    for (size_t i = 1; i < d->count; i++) {
+        size_t size = (size_t)(d->ends[i] - starts[i]);
+        put = (char *)memmove(put, starts[i], size) + size;
+    }
+    buffer_end_at(out, put);
+}
+
+static bool encode(stage *base, batch *b, failure *why) {
+    encode_stage *self = (encode_stage *)base;
+    const encoder *e = &self->encoder;
+    payload *out = &b->payload;
+    size_t most_rows = e->raw_slots ? 1 : DRAFT_ROWS; // with raw text, each row has columns of its own
+    out->plain.size = out->rows = 0;
+    for (size_t row = 0; row < b->rows;) {
+        draft d;
+        for (d.count = 0; row < b->rows && d.count < most_rows; row++)
+            if (b->fates[row] == e->fate) d.rows[d.count++] = row;
+        if (d.count) write_rows(&d, e, b, &out->plain);
+        out->rows += d.count;
+    }
+    return e->gzip == GZIP_NONE || gzip_compress(out, e->gzip, &self->tuning, why);
 }
 
 static void release(stage *self) {
     encoder *e = &((encode_stage *)self)->encoder;
-    for (size_t i = 0; i < e->fields.count; i++) buffer_free(&e->keys[i]);
+    for (size_t i = 0; i <= e->fields.count; i++) buffer_free(&e->keys[i]);
     free(e->keys);
     free(e->raw_slots);
     field_list_free(&e->fields);
@@ -42,9 +97,11 @@ static void release(stage *self) {
 stage *encode_stage_new(encoder settings) {
     encode_stage *self = memory_zeroed(1, sizeof *self);
     self->stage = (stage){.order = RUN_ANY_ORDER, .run = encode, .release = release};
-    settings.keys = memory_zeroed(settings.fields.count, sizeof *settings.keys);
-    for (size_t i = 0; formats[settings.format].write_key && i < settings.fields.count; i++)
+    settings.keys = memory_zeroed(settings.fields.count + 1, sizeof *settings.keys);
+    for (size_t i = 0; i <= settings.fields.count; i++) {
+        buffer_reserve(&settings.keys[i], 0); // even an empty key is copied as a whole step
         formats[settings.format].write_key(&settings, i, &settings.keys[i]);
+    }
     self->encoder = settings;
     return &self->stage;
 }

@@ -17,18 +17,44 @@ typedef struct {
     bool decimal_comma; // CSV
     size_t *raw_slots;  // optional, per field: where a source left the text that it refused, or 0
     int gzip;           // GZIP_NONE, GZIP_FASTEST or a zlib level
-    buffer *keys;       // set by the encoder: what goes in front of each field's value
+    buffer *keys;       // set by the encoder: what goes in front of each field's value, and last after a row
 } encoder;
 
 // A stage that leaves the encoded rows in each batch's payload. It takes over the fields and raw_slots.
 stage *encode_stage_new(encoder settings);
 
-// The column that holds a field's value in this row.
-static inline const column *encoder_column(const encoder *e, const batch *b, size_t index, size_t row) {
-    size_t raw = e->raw_slots ? e->raw_slots[index] : 0;
-    // A batch that was put together again from its values has no such text.
-    bool has_raw = raw && row < b->columns[raw].capacity && !b->columns[raw].nulls[row];
-    return &b->columns[has_raw ? raw : e->fields.items[index].slot];
+enum { DRAFT_ROWS = 64, ESCAPE_MAX = sizeof "\\u0000" - 1 };
+
+// Some rows while they are written, a column at a time: that keeps to one kind of value and few places in
+// memory. Each has room enough of its own, and the gaps are closed afterwards.
+typedef struct {
+    size_t count;
+    size_t rows[DRAFT_ROWS];
+    char *ends[DRAFT_ROWS];
+} draft;
+
+typedef char *value_writer(char *out, const encoder *e, const column *c, size_t row);
+
+INLINED void draft_add_kind(draft *d, const encoder *e, slice key, const column *c, kind k,
+                            value_writer *put) {
+    column values = *c; // a copy, which the compiler knows that no write changes
+    values.kind = k;
+    for (size_t i = 0, count = d->count; i < count; i++) {
+        memcpy(d->ends[i], key.data, BUFFER_STEP / 2);
+        if (key.size > BUFFER_STEP / 2) copy_in_steps(d->ends[i], key);
+        d->ends[i] = put(d->ends[i] + key.size, e, &values, d->rows[i]);
+    }
+}
+
+// Adds a field's key and value to every row. The commonest kinds get a loop of their own.
+INLINED void draft_add(draft *d, const encoder *e, size_t index, const column *c, value_writer *put) {
+    slice key = buffer_from(&e->keys[index], 0);
+    if (c->kind == KIND_INTEGER)
+        draft_add_kind(d, e, key, c, KIND_INTEGER, put);
+    else if (c->kind == KIND_TEXT)
+        draft_add_kind(d, e, key, c, KIND_TEXT, put);
+    else
+        draft_add_kind(d, e, key, c, c->kind, put);
 }
 
 // Whether a spreadsheet would run the text as a formula, or drop some of its digits. Apostrophes in front do
@@ -39,9 +65,10 @@ void jsonl_write_string(slice text, buffer *out);
 // The CSV header line.
 void csv_write_header(const encoder *e, buffer *out);
 
-// Each format appends one row, and JSON Lines and msgpack make their keys once.
-void csv_write_row(const encoder *e, const batch *b, size_t row, buffer *out);
+// Each format makes its keys once, and adds a column to a draft.
+void csv_write_key(const encoder *e, size_t index, buffer *out);
+void csv_add_column(draft *d, const encoder *e, size_t index, const column *c);
 void jsonl_write_key(const encoder *e, size_t index, buffer *out);
-void jsonl_write_row(const encoder *e, const batch *b, size_t row, buffer *out);
+void jsonl_add_column(draft *d, const encoder *e, size_t index, const column *c);
 void msgpack_write_key(const encoder *e, size_t index, buffer *out);
-void msgpack_write_row(const encoder *e, const batch *b, size_t row, buffer *out);
+void msgpack_add_column(draft *d, const encoder *e, size_t index, const column *c);

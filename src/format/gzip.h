@@ -5,8 +5,16 @@
 #include "core/batch.h"
 #include "core/failure.h"
 
+#include <stdatomic.h>
+
+// What the fastest compressor has learnt about the pieces of one stream. It starts zeroed.
+typedef struct {
+    atomic_uint pieces;
+    atomic_int window_bits;
+} gzip_tuning;
+
 // Packs the payload's plain bytes as such a piece. A negative level is the fastest compressor of this build.
-bool gzip_compress(payload *piece, int level, failure *why);
+bool gzip_compress(payload *piece, int level, gzip_tuning *tuning, failure *why);
 const char *gzip_fastest_name(void);
 
 typedef struct {

@@ -6,23 +6,28 @@
 #include <math.h>
 #include <stdio.h>
 
-static void write_escape(char byte, buffer *out) {
+static char *put_escape(char *out, char byte) {
     static const char plain[] = "\"\\\n\r\t", letters[] = "\"\\nrt";
     const char *found = byte ? strchr(plain, byte) : NULL;
-    char *put = buffer_reserve(out, 7);
-    out->size += (size_t)(found ? snprintf(put, 7, "\\%c", letters[found - plain])
-                                : snprintf(put, 7, "\\u%04x", (unsigned char)byte));
+    if (!found) return out + snprintf(out, ESCAPE_MAX + 1, "\\u%04x", (unsigned char)byte);
+    out[0] = '\\';
+    out[1] = letters[found - plain];
+    return out + 2;
+}
+
+static char *put_escaped(char *out, slice text) {
+    for (;;) {
+        size_t run = scan_special(text, '\\');
+        out = mempcpy(out, text.data, run);
+        if (run == text.size) return out;
+        out = put_escape(out, text.data[run]);
+        text = (slice){text.data + run + 1, text.size - run - 1};
+    }
 }
 
 void jsonl_write_string(slice text, buffer *out) {
     buffer_append_byte(out, '"');
-    for (;;) {
-        size_t run = scan_special(text, '\\');
-        buffer_append(out, text.data, run);
-        if (run == text.size) break;
-        write_escape(text.data[run], out);
-        text = (slice){text.data + run + 1, text.size - run - 1};
-    }
+    buffer_end_at(out, put_escaped(buffer_reserve(out, text.size * ESCAPE_MAX), text));
     buffer_append_byte(out, '"');
 }
 
@@ -32,26 +37,31 @@ static bool is_bare(const column *c, size_t row) {
     return kind_is_numeric(c->kind);
 }
 
+INLINED char *put_value(char *out, const encoder *e, const column *c, size_t row) {
+    if (c->nulls[row]) return stpcpy(out, "null");
+    bool quoted = !is_bare(c, row);
+    *out = '"';
+    out += quoted;
+    if (c->kind == KIND_TEXT) {
+        slice text = column_bytes(c, row);
+        out = copy_if_plain(out, text, '\\') ? out + text.size : put_escaped(out, text);
+    } else {
+        out = column_put(out, c, row, e->style);
+    }
+    *out = '"';
+    return out + quoted;
+}
+
 void jsonl_write_key(const encoder *e, size_t index, buffer *out) {
+    if (index == e->fields.count) {
+        buffer_append_text(out, "}\n");
+        return;
+    }
     buffer_append_byte(out, index ? ',' : '{');
     jsonl_write_string(slice_of(e->fields.items[index].name), out);
     buffer_append_byte(out, ':');
 }
 
-void jsonl_write_row(const encoder *e, const batch *b, size_t row, buffer *out) {
-    for (size_t i = 0; i < e->fields.count; i++) {
-        const column *c = encoder_column(e, b, i, row);
-        buffer_append(out, e->keys[i].data, e->keys[i].size);
-        if (c->nulls[row]) {
-            buffer_append_text(out, "null");
-        } else if (c->kind == KIND_TEXT) {
-            jsonl_write_string(column_bytes(c, row), out);
-        } else {
-            bool quoted = !is_bare(c, row);
-            if (quoted) buffer_append_byte(out, '"');
-            column_format(c, row, e->style, out);
-            if (quoted) buffer_append_byte(out, '"');
-        }
-    }
-    buffer_append_text(out, "}\n");
+void jsonl_add_column(draft *d, const encoder *e, size_t index, const column *c) {
+    draft_add(d, e, index, c, put_value);
 }

@@ -22,48 +22,41 @@ static inline char *put_integer(char *out, int64_t value) {
     return value >= INT32_MIN ? put_tagged(out, 0xD2, bits, 4) : put_tagged(out, 0xD3, bits, 8);
 }
 
-static inline void write_bytes(slice bytes, bool binary, buffer *out) {
-    char *put = buffer_reserve(out, HEADER_MAX + bytes.size);
+static inline char *put_length(char *out, size_t size, bool binary) {
     int tag = binary ? 0xC4 : 0xD9; // the 16-bit and 32-bit forms follow
-    if (!binary && bytes.size < 32)
-        *put++ = (char)(0xA0 + bytes.size);
-    else if (bytes.size <= UINT8_MAX)
-        put = put_tagged(put, tag, bytes.size, 1);
-    else if (bytes.size <= UINT16_MAX)
-        put = put_tagged(put, tag + 1, bytes.size, 2);
-    else
-        put = put_tagged(put, tag + 2, bytes.size, 4);
-    buffer_end_at(out, mempcpy(put, bytes.data, bytes.size));
+    if (!binary && size < 32) return put_big_endian(out, 0xA0 + size, 1);
+    if (size <= UINT8_MAX) return put_tagged(out, tag, size, 1);
+    return size <= UINT16_MAX ? put_tagged(out, tag + 1, size, 2) : put_tagged(out, tag + 2, size, 4);
+}
+
+INLINED char *put_moment(char *out, const encoder *e, const column *c, size_t row) {
+    size_t size = (size_t)(column_put(out + 1, c, row, e->style) - (out + 1));
+    if (size >= 32) memmove(out + 2, out + 1, size);
+    return put_length(out, size, false) + size;
+}
+
+INLINED char *put_value(char *out, const encoder *e, const column *c, size_t row) {
+    const cell *value = &c->cells[row];
+    if (c->nulls[row]) return put_big_endian(out, 0xC0, 1);
+    if (c->kind == KIND_INTEGER) return put_integer(out, value->integer);
+    if (kind_has_bytes(c->kind))
+        return copy_in_steps(put_length(out, value->span.size, c->kind == KIND_BINARY), column_bytes(c, row));
+    if (c->kind == KIND_FLOAT) return put_tagged(out, 0xCB, bits_of_double(value->real), 8);
+    if (c->kind == KIND_BOOLEAN) return put_big_endian(out, value->integer ? 0xC3 : 0xC2, 1);
+    return put_moment(out, e, c, row);
 }
 
 void msgpack_write_key(const encoder *e, size_t index, buffer *out) {
     size_t count = e->fields.count;
+    if (index == count) return;
     if (index == 0 && count < 16) buffer_append_byte(out, (int)(0x80 + count));
     if (index == 0 && count >= 16)
         buffer_end_at(out, put_tagged(buffer_reserve(out, HEADER_MAX), 0xDE, count, 2));
-    write_bytes(slice_of(e->fields.items[index].name), false, out);
+    const char *name = e->fields.items[index].name;
+    buffer_end_at(out, put_length(buffer_reserve(out, HEADER_MAX), strlen(name), false));
+    buffer_append_text(out, name);
 }
 
-void msgpack_write_row(const encoder *e, const batch *b, size_t row, buffer *out) {
-    for (size_t i = 0; i < e->fields.count; i++) {
-        const column *c = encoder_column(e, b, i, row);
-        const cell *value = &c->cells[row];
-        buffer_append(out, e->keys[i].data, e->keys[i].size);
-        if (c->nulls[row]) {
-            buffer_append_byte(out, 0xC0);
-        } else if (c->kind == KIND_INTEGER) {
-            buffer_end_at(out, put_integer(buffer_reserve(out, HEADER_MAX), value->integer));
-        } else if (kind_has_bytes(c->kind)) {
-            write_bytes(column_bytes(c, row), c->kind == KIND_BINARY, out);
-        } else if (c->kind == KIND_FLOAT) {
-            buffer_end_at(out,
-                          put_tagged(buffer_reserve(out, HEADER_MAX), 0xCB, bits_of_double(value->real), 8));
-        } else if (c->kind == KIND_BOOLEAN) {
-            buffer_append_byte(out, value->integer ? 0xC3 : 0xC2);
-        } else {
-            char text[MOMENT_TEXT_MAX];
-            char *end = moment_format(text, value->moment, c->kind, c->scale, e->style);
-            write_bytes((slice){text, (size_t)(end - text)}, false, out);
-        }
-    }
+void msgpack_add_column(draft *d, const encoder *e, size_t index, const column *c) {
+    draft_add(d, e, index, c, put_value);
 }

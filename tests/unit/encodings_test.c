@@ -16,14 +16,15 @@ static void gzip_pieces_make_one_member(void **state) {
     for (int round = 0; round < 60; round++) {
         buffer plain = {0}, packed = {0}, back = {0};
         gzip_member member = {0};
+        gzip_tuning tuning = {0};
         buffer_append(&packed, gzip_header().data, gzip_header().size);
         for (int64_t pieces = random_between(0, 5); pieces > 0; pieces--) {
             payload piece = {0};
             failure why;
-            random_text(&piece.plain, random_between(0, 90000) >> random_between(0, 17),
+            random_text(&piece.plain, random_between(0, 200000) >> (round % 3 ? random_between(0, 17) : 0),
                         round % 2 ? "ab,\n" : NULL);
-            assert_true(
-                gzip_compress(&piece, random_bits() % 2 ? GZIP_FASTEST : (int)random_between(1, 9), &why));
+            assert_true(gzip_compress(&piece, random_bits() % 2 ? GZIP_FASTEST : (int)random_between(1, 9),
+                                      &tuning, &why));
             gzip_add(&member, &piece);
             buffer_append(&plain, piece.plain.data, piece.plain.size);
             buffer_append(&packed, piece.packed.data, piece.packed.size);
@@ -44,6 +45,23 @@ static void gzip_pieces_make_one_member(void **state) {
         buffer_free(&packed);
         buffer_free(&back);
     }
+}
+
+// Repeats that lie far apart, as a column of a few hundred long names has them, need the long window.
+static void gzip_keeps_the_window_that_the_data_needs(void **state) {
+    (void)state;
+    payload piece = {0};
+    buffer names = {0};
+    gzip_tuning tuning = {0};
+    failure why;
+    random_text(&names, 12800, NULL);
+    for (int row = 0; row < 4000; row++)
+        buffer_append(&piece.plain, names.data + random_between(0, 199) * 64, 64);
+    assert_true(gzip_compress(&piece, GZIP_FASTEST, &tuning, &why));
+    assert_in_range(piece.packed.size, names.size, piece.plain.size / 2);
+    buffer_free(&names);
+    buffer_free(&piece.plain);
+    buffer_free(&piece.packed);
 }
 
 static void set_random_decimal(column *c) {
@@ -132,6 +150,10 @@ static void msgpack_matches_the_library(void **state) {
 
 enum { FIELD_HEADER = 6 }; // a row's field count, and the field's length
 
+static bool wire_read(column *c, slice field) {
+    return wire_read_column(c, 0, &(db_field){0}, &field, 1) && field.size == 0;
+}
+
 static void postgres_values_read_back(void **state) {
     (void)state;
     batch b = {0};
@@ -147,7 +169,7 @@ static void postgres_values_read_back(void **state) {
         wire_write_binary(&(db_plan){.fields = &f, .field_count = 1}, &b, 0, &wire);
         assert_int_equal(get_big_endian(wire.data + 2, 4), wire.size - FIELD_HEADER);
         column_reset(&back, k, 0, 1);
-        assert_true(wire_read(&back, 0, &f, buffer_from(&wire, FIELD_HEADER)));
+        assert_true(wire_read(&back, buffer_from(&wire, 2)));
         assert_int_equal(column_compare(b.columns, 0, &back, 0), 0);
     }
     batch_free(&b);
@@ -160,18 +182,20 @@ static void postgres_values_are_the_servers(void **state) {
     (void)state;
     column c = {0};
     column_reset(&c, KIND_DECIMAL, 0, 1);
-    assert_true(wire_read(&c, 0, &(db_field){0},
-                          (slice){"\x00\x03\x00\x01\x40\x00\x00\x03\x00\x01\x09\x29\x1a\x7c", 14}));
+    assert_true(
+        wire_read(&c, (slice){"\0\0\0\x0e\x00\x03\x00\x01\x40\x00\x00\x03\x00\x01\x09\x29\x1a\x7c", 18}));
     assert_slice_equal(column_bytes(&c, 0), slice_of("-12345.678"));
     column_reset(&c, KIND_TIMESTAMP, 0, 1);
-    assert_true(wire_read(&c, 0, &(db_field){0}, (slice){"\xff\xff\xff\xff\xff\xff\xff\xff", 8}));
+    assert_true(wire_read(&c, (slice){"\0\0\0\x08\xff\xff\xff\xff\xff\xff\xff\xff", 12}));
     assert_int_equal(moment_compare(c.cells[0].moment, (moment){946684799, 999999000, 0}), 0);
     column_free(&c);
 }
 
 int main(void) {
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(gzip_pieces_make_one_member), cmocka_unit_test(msgpack_matches_the_library),
-        cmocka_unit_test(postgres_values_read_back), cmocka_unit_test(postgres_values_are_the_servers)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(gzip_pieces_make_one_member),
+                                       cmocka_unit_test(gzip_keeps_the_window_that_the_data_needs),
+                                       cmocka_unit_test(msgpack_matches_the_library),
+                                       cmocka_unit_test(postgres_values_read_back),
+                                       cmocka_unit_test(postgres_values_are_the_servers)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

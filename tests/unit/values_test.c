@@ -41,6 +41,50 @@ static void floats_read_back_the_same(void **state) {
     }
 }
 
+static size_t significant_digits(const char *text) {
+    buffer canonical = {0};
+    assert_true(decimal_parse(slice_of(text), 0, &canonical));
+    size_t count = decimal_significant_digits(decimal_split(buffer_from(&canonical, 0)));
+    buffer_free(&canonical);
+    return count;
+}
+
+static void floats_have_no_digit_too_many(void **state) {
+    (void)state;
+    for (int round = 0; round < ROUNDS; round++) {
+        char ours[NUMBER_TEXT_MAX + 1], shorter[64];
+        double value = (double)random_integer() * pow(10, (double)random_between(-25, 3));
+        *float_format(ours, value) = '\0';
+        assert_true(strtod(ours, NULL) == value);
+        int digits = (int)significant_digits(ours);
+        snprintf(shorter, sizeof shorter, "%.*e", digits - 2, value);
+        assert_true(digits < 2 || strtod(shorter, NULL) != value);
+    }
+}
+
+static void floats_keep_their_spelling(void **state) {
+    (void)state;
+    static const char *const spellings[] = {"0",
+                                            "-0",
+                                            "100000",
+                                            "0.0001",
+                                            "-0.00012345678901234567",
+                                            "9.9e-05",
+                                            "1e+15",
+                                            "999999999999999.9",
+                                            "5e-324",
+                                            "-1.7976931348623157e+308",
+                                            "1e+100",
+                                            "NaN",
+                                            "-Infinity",
+                                            "Infinity"};
+    for (size_t i = 0; i < sizeof spellings / sizeof *spellings; i++) {
+        char text[NUMBER_TEXT_MAX + 1];
+        *float_format(text, strtod(spellings[i], NULL)) = '\0';
+        assert_string_equal(text, spellings[i]);
+    }
+}
+
 // The canonical text of units / 10^scale, worked out with integers.
 static slice scaled(char text[64], int64_t units, int scale) {
     int64_t one = (int64_t)pow(10, scale);
@@ -61,6 +105,10 @@ static void decimals_agree_with_integers(void **state) {
         out.size = 0;
         snprintf(spelled, sizeof spelled, "%+021" PRId64 "e-%d", units, scale);
         assert_true(decimal_parse(slice_of(spelled), scale, &out));
+        assert_slice_equal(buffer_from(&out, 0), value);
+
+        out.size = 0;
+        assert_true(decimal_parse(value, (int)random_between(0, scale), &out));
         assert_slice_equal(buffer_from(&out, 0), value);
 
         int order = decimal_compare(value, scaled(other_text, other, scale));
@@ -120,7 +168,7 @@ static void utf16_matches_iconv(void **state) {
     buffer ours = {0};
     for (int round = 0; round < ROUNDS; round++) {
         static const int64_t ranges[][2] = {{0, 0x7F}, {0, 0x7F}, {0, 0x7FF}, {0, 0xFFFF}, {0xD800, 0xDBFF}};
-        uint16_t units[24], back[96];
+        uint16_t units[24 + BUFFER_STEP] = {0}, back[96];
         size_t count = (size_t)random_between(0, 24);
         for (size_t i = 0; i < count; i++) {
             const int64_t *range = ranges[random_bits() % (round % 2 ? 5 : 2)];
@@ -162,6 +210,8 @@ static void base64_reads_back(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(integers_match_printf),
                                        cmocka_unit_test(floats_read_back_the_same),
+                                       cmocka_unit_test(floats_have_no_digit_too_many),
+                                       cmocka_unit_test(floats_keep_their_spelling),
                                        cmocka_unit_test(decimals_agree_with_integers),
                                        cmocka_unit_test(moments_match_gmtime),
                                        cmocka_unit_test(moments_read_back_in_every_style),

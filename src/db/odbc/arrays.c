@@ -13,6 +13,6 @@ void odbc_arrays_resize(odbc_arrays *arrays, size_t count) {
 }
 
 void odbc_array_allocate(odbc_array *array, size_t rows) {
-    array->data = memory_resize(array->data, rows, array->width);
+    array->data = memory_resize(array->data, rows * array->width + BUFFER_STEP, 1);
     array->lengths = memory_resize(array->lengths, rows, sizeof *array->lengths);
 }

@@ -13,7 +13,7 @@ enum { TEXT_UNITS = 1024 };
 // Room for a name or message from either the narrow or the wide form of a call.
 typedef union {
     SQLCHAR narrow[TEXT_UNITS * sizeof(SQLWCHAR)];
-    SQLWCHAR wide[TEXT_UNITS];
+    SQLWCHAR wide[TEXT_UNITS + BUFFER_STEP];
 } driver_text;
 
 static void append_driver_text(const odbc_connection *odbc, const driver_text *text, buffer *out) {
@@ -22,7 +22,7 @@ static void append_driver_text(const odbc_connection *odbc, const driver_text *t
     if (odbc->wide)
         utf16_to_utf8(text->wide, units, out);
     else
-        buffer_append(out, text->narrow, strnlen((const char *)text->narrow, sizeof *text));
+        buffer_append(out, text->narrow, strnlen((const char *)text->narrow, sizeof text->narrow));
 }
 
 static SQLWCHAR *widen(const char *text) {
@@ -38,10 +38,11 @@ bool odbc_fail(odbc_connection *odbc, SQLSMALLINT type, SQLHANDLE handle, failur
         driver_text text = {{0}}, record_state = {{0}};
         SQLINTEGER code = 0;
         SQLSMALLINT length;
-        SQLRETURN result = (SQLRETURN)(odbc->wide ? SQLGetDiagRecW(type, handle, record, record_state.wide,
-                                                                   &code, text.wide, TEXT_UNITS, &length)
-                                                  : SQLGetDiagRec(type, handle, record, record_state.narrow,
-                                                                  &code, text.narrow, sizeof text, &length));
+        SQLRETURN result =
+            (SQLRETURN)(odbc->wide ? SQLGetDiagRecW(type, handle, record, record_state.wide, &code, text.wide,
+                                                    TEXT_UNITS, &length)
+                                   : SQLGetDiagRec(type, handle, record, record_state.narrow, &code,
+                                                   text.narrow, sizeof text.narrow, &length));
         if (!SQL_SUCCEEDED(result)) break;
         if (record == 1) {
             append_driver_text(odbc, &record_state, &state);
@@ -167,17 +168,18 @@ static bool describe_column(odbc_connection *odbc, SQLUSMALLINT number, db_colum
     SQLULEN size = 0;
     SQLLEN is_unsigned = 0;
     SQLHSTMT statement = odbc->statement;
-    SQLRETURN result = (SQLRETURN)(odbc->wide ? SQLDescribeColW(statement, number, name.wide, TEXT_UNITS,
-                                                                &length, &code, &size, &digits, &nullable)
-                                              : SQLDescribeCol(statement, number, name.narrow, sizeof name,
-                                                               &length, &code, &size, &digits, &nullable));
+    SQLRETURN result =
+        (SQLRETURN)(odbc->wide ? SQLDescribeColW(statement, number, name.wide, TEXT_UNITS, &length, &code,
+                                                 &size, &digits, &nullable)
+                               : SQLDescribeCol(statement, number, name.narrow, sizeof name.narrow, &length,
+                                                &code, &size, &digits, &nullable));
     if (!odbc_check(odbc, statement, result, why)) return false;
     SQLColAttribute(statement, number, SQL_DESC_TYPE_NAME, type_name, sizeof type_name, &length, NULL);
     SQLColAttribute(statement, number, SQL_DESC_UNSIGNED, NULL, 0, NULL, &is_unsigned);
     driver_text base_name = {{0}};
     if (odbc->wide)
-        SQLColAttributeW(statement, number, SQL_DESC_BASE_COLUMN_NAME, &base_name, sizeof base_name, &length,
-                         NULL);
+        SQLColAttributeW(statement, number, SQL_DESC_BASE_COLUMN_NAME, &base_name, sizeof base_name.narrow,
+                         &length, NULL);
     buffer text = {0}, base_text = {0};
     append_driver_text(odbc, &name, &text);
     append_driver_text(odbc, &base_name, &base_text);

@@ -171,7 +171,7 @@ static void store_timestamp(batch *b, const field *f, size_t row, const char *da
     column_set(&b->columns[f->slot], row, (cell){.moment = {seconds, nanos, 0}});
 }
 
-static inline void store(batch *b, const db_field *f, SQLSMALLINT c_type, size_t row, slice raw) {
+INLINED void store(batch *b, const db_field *f, SQLSMALLINT c_type, size_t row, slice raw) {
     column *c = &b->columns[f->field.slot];
     size_t start = c->bytes.size;
     double real;
@@ -251,29 +251,46 @@ static bool fetch_again(odbc_connection *odbc, size_t index, size_t block_row, f
     return same || fail_cut(odbc, index, why);
 }
 
-static bool copy_column(odbc_connection *odbc, batch *b, size_t index, size_t first, failure *why) {
+INLINED bool copy_values(odbc_connection *odbc, batch *b, size_t index, size_t first, SQLSMALLINT c_type,
+                         failure *why) {
+    enum {
+        ROWS_AHEAD = 16
+    }; // a block outgrows the nearest caches, and long steps hide the pattern from them
     odbc_reader *r = &odbc->reader;
     const odbc_array *array = &r->arrays.items[index];
     const db_field *f = &odbc->base.plan.fields[index];
     bool *nulls = b->columns[index].nulls;
-    if (index >= r->bound) {
-        if (!get_data(odbc, index, SQL_NO_TOTAL, &nulls[first], why)) return false;
-        if (!nulls[first]) store(b, f, array->c_type, first, buffer_from(&r->raw, 0));
-        return true;
-    }
-    size_t usable = fixed_size(array->c_type) ? SIZE_MAX : array->width - terminator_size(array->c_type);
-    for (size_t row = first, block_row = r->next_row; row < b->rows; row++, block_row++) {
-        SQLLEN length = array->lengths[block_row];
-        slice raw = {array->data + block_row * array->width, (size_t)length};
-        nulls[row] = is_null_value(f, length, raw.data);
-        if (nulls[row]) continue;
+    size_t width = array->width, usable = fixed_size(c_type) ? SIZE_MAX : width - terminator_size(c_type);
+    const SQLLEN *lengths = array->lengths + r->next_row;
+    const char *values = array->data + r->next_row * width;
+    for (size_t i = 0, count = b->rows - first; i < count; i++) {
+        slice raw = {values + i * width, (size_t)lengths[i]};
+        if (!fixed_size(c_type) && i + ROWS_AHEAD < count) __builtin_prefetch(raw.data + ROWS_AHEAD * width);
+        nulls[first + i] = is_null_value(f, lengths[i], raw.data);
+        if (nulls[first + i]) continue;
         if (raw.size > usable) {
-            if (!fetch_again(odbc, index, block_row, why)) return false;
+            if (!fetch_again(odbc, index, r->next_row + i, why)) return false;
             raw = buffer_from(&r->raw, 0);
         }
-        store(b, f, array->c_type, row, raw);
+        store(b, f, c_type, first + i, raw);
     }
     return true;
+}
+
+static bool copy_column(odbc_connection *odbc, batch *b, size_t index, size_t first, failure *why) {
+    odbc_reader *r = &odbc->reader;
+    SQLSMALLINT c_type = r->arrays.items[index].c_type;
+    if (index >= r->bound) {
+        bool *is_null = &b->columns[index].nulls[first];
+        if (!get_data(odbc, index, SQL_NO_TOTAL, is_null, why)) return false;
+        if (!*is_null) store(b, &odbc->base.plan.fields[index], c_type, first, buffer_from(&r->raw, 0));
+        return true;
+    }
+    // The commonest types get a loop of their own.
+    if (c_type == SQL_C_SBIGINT) return copy_values(odbc, b, index, first, SQL_C_SBIGINT, why);
+    if (c_type == SQL_C_WCHAR) return copy_values(odbc, b, index, first, SQL_C_WCHAR, why);
+    if (c_type == SQL_C_CHAR) return copy_values(odbc, b, index, first, SQL_C_CHAR, why);
+    return copy_values(odbc, b, index, first, c_type, why);
 }
 
 bool odbc_read(db_connection *db, batch *b, size_t budget, failure *why) {

@@ -8,7 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { COPY_HEADER_SIZE = 19, SEND_SIZE = 64 << 10 };
+enum { COPY_HEADER_SIZE = 19, SEND_SIZE = 64 << 10, ROWS_AT_ONCE = 64 };
 
 typedef struct {
     db_connection base;
@@ -193,21 +193,15 @@ static void store_text_row(const db_plan *plan, const PGresult *result, batch *b
     }
 }
 
-static bool store_copy_row(const db_plan *plan, slice message, batch *b) {
-    if (message.size == 2) return true; // the trailer
-    if (message.size < 2 || get_big_endian(message.data, 2) != plan->field_count) return false;
-    size_t row = batch_add_rows(b, 1, plan->field_count);
-    const char *at = message.data + 2, *end = message.data + message.size;
-    for (size_t i = 0; i < plan->field_count; i++) {
-        if (end - at < 4) return false;
-        int64_t size = get_big_endian_signed(at, 4);
-        at += 4;
-        b->columns[i].nulls[row] = true;
-        if (size < 0) continue;
-        if (size > end - at || !wire_read(&b->columns[i], row, &plan->fields[i], (slice){at, (size_t)size}))
-            return false;
-        at += size;
+// A column at a time, which keeps to one kind of value and few places in memory.
+static bool store_copy_rows(const db_plan *plan, slice *rows, size_t count, batch *b) {
+    for (size_t i = 0; i < count; i++) {
+        if (rows[i].size < 2 || get_big_endian(rows[i].data, 2) != plan->field_count) return false;
+        rows[i] = (slice){rows[i].data + 2, rows[i].size - 2};
     }
+    size_t first = batch_add_rows(b, count, plan->field_count);
+    for (size_t i = 0; i < plan->field_count; i++)
+        if (!wire_read_column(&b->columns[i], first, &plan->fields[i], rows, count)) return false;
     return true;
 }
 
@@ -222,16 +216,23 @@ static bool end_rows(postgres_connection *pg, PGresult *last, failure *why) {
 static bool read_copy(postgres_connection *pg, batch *b, size_t budget, failure *why) {
     const db_plan *plan = &pg->base.plan;
     for (size_t used = 0; used < budget;) {
-        char *data;
-        int size = PQgetCopyData(pg->handle, &data, 0);
+        char *messages[ROWS_AT_ONCE];
+        slice rows[ROWS_AT_ONCE];
+        size_t taken = 0, count = 0;
+        int size = 0;
+        while (taken < ROWS_AT_ONCE && used < budget &&
+               (size = PQgetCopyData(pg->handle, &messages[taken], 0)) > 0) {
+            int skipped = pg->past_header ? 0 : MIN(size, COPY_HEADER_SIZE);
+            pg->past_header = true;
+            rows[count] = (slice){messages[taken++] + skipped, (size_t)(size - skipped)};
+            count += rows[count].size != 2; // which is the trailer
+            used += (size_t)size + plan->field_count * (sizeof(cell) - 4);
+        }
+        bool stored = count == 0 || store_copy_rows(plan, rows, count, b);
+        while (taken) PQfreemem(messages[--taken]);
+        if (!stored) return fail(why, "the server sent a row that does not match the query's columns");
         if (size == -1) return end_rows(pg, PQgetResult(pg->handle), why);
         if (size < 0) return fail_with(pg, NULL, why);
-        int skipped = pg->past_header ? 0 : MIN(size, COPY_HEADER_SIZE);
-        pg->past_header = true;
-        bool stored = store_copy_row(plan, (slice){data + skipped, (size_t)(size - skipped)}, b);
-        PQfreemem(data);
-        if (!stored) return fail(why, "the server sent a row that does not match the query's columns");
-        used += (size_t)size + plan->field_count * (sizeof(cell) - 4);
     }
     return true;
 }

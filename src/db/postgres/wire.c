@@ -14,11 +14,10 @@ static inline char *put_group(char *out, slice groups, int64_t index) {
     unsigned value = index >= 0 && (size_t)index * 2 < groups.size
                          ? (unsigned)get_big_endian(groups.data + index * 2, 2)
                          : 0;
-    for (int i = GROUP - 1; i >= 0; i--, value /= 10) out[i] = (char)('0' + value % 10);
-    return out + GROUP;
+    return digits_put_pair(digits_put_pair(out, value / 100 % 100), value % 100);
 }
 
-static void read_numeric(column *c, slice value) {
+INLINED void read_numeric(column *c, slice value) {
     int64_t weight = get_big_endian_signed(value.data + 2, 2);
     uint64_t sign = get_big_endian(value.data + 4, 2);
     int64_t scale = MAX((int64_t)get_big_endian(value.data + 6, 2), c->scale);
@@ -38,7 +37,7 @@ static void read_numeric(column *c, slice value) {
     buffer_end_at(&c->bytes, put + scale);
 }
 
-static moment read_moment(kind k, slice value) {
+static inline moment read_moment(kind k, slice value) {
     if (k == KIND_DATE) {
         int64_t days = get_big_endian_signed(value.data, 4);
         if (days == INT32_MAX || days == INT32_MIN)
@@ -56,10 +55,9 @@ static moment read_moment(kind k, slice value) {
     return m;
 }
 
-bool wire_read(column *c, size_t row, const db_field *f, slice value) {
+INLINED bool read_value(column *c, size_t row, bool padded, slice value) {
     cell *out = &c->cells[row];
     size_t start = c->bytes.size;
-    c->nulls[row] = false;
     switch (c->kind) {
     case KIND_BOOLEAN:
     case KIND_INTEGER:
@@ -80,13 +78,38 @@ bool wire_read(column *c, size_t row, const db_field *f, slice value) {
         return true;
     case KIND_TEXT:
     case KIND_BINARY:
-        column_set_bytes(c, row, f->padded ? slice_trim_end(value) : value);
+        column_set_bytes(c, row, padded ? slice_trim_end(value) : value);
         return true;
     default:
         if (value.size != (c->kind == KIND_DATE ? 4U : c->kind == KIND_TIMETZ ? 12U : 8U)) return false;
         out->moment = read_moment(c->kind, value);
         return true;
     }
+}
+
+INLINED bool read_values(column *to, kind k, size_t first, bool padded, slice *rows, size_t count) {
+    column c = *to; // a copy, which the compiler knows that no write changes
+    c.kind = k;
+    size_t i = 0;
+    for (; i < count && rows[i].size >= 4; i++) {
+        slice rest = rows[i];
+        int64_t length = get_big_endian_signed(rest.data, 4);
+        slice value = {rest.data + 4, (size_t)MAX(length, 0)};
+        if (value.size > rest.size - 4) break;
+        rows[i].data = value.data + value.size;
+        rows[i].size = rest.size - 4 - value.size;
+        c.nulls[first + i] = length < 0;
+        if (length >= 0 && !read_value(&c, first + i, padded, value)) break;
+    }
+    to->bytes = c.bytes;
+    return i == count;
+}
+
+// The commonest kinds get a loop of their own.
+bool wire_read_column(column *c, size_t first, const db_field *f, slice *rows, size_t count) {
+    if (c->kind == KIND_INTEGER) return read_values(c, KIND_INTEGER, first, false, rows, count);
+    if (c->kind == KIND_TEXT) return read_values(c, KIND_TEXT, first, f->padded, rows, count);
+    return read_values(c, c->kind, first, false, rows, count);
 }
 
 static inline void append_big_endian(buffer *out, int64_t value, size_t size) {

@@ -20,8 +20,9 @@ enum {
     OID_JSONB = 3802,
 };
 
-// Sets a row from a value in the binary format of the field's type. False when it is malformed.
-bool wire_read(column *c, size_t row, const db_field *f, slice value);
+// Takes the next value, in the binary format of the field's type, off the front of each of some rows, and
+// sets the column's rows from `first` on. False when one is malformed.
+bool wire_read_column(column *c, size_t first, const db_field *f, slice *rows, size_t count);
 // Appends a row in the binary format, or as a line of the text format.
 void wire_write_binary(const db_plan *plan, const batch *b, size_t row, buffer *out);
 void wire_write_text(const db_plan *plan, const batch *b, size_t row, buffer *out);
