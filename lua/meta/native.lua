@@ -170,6 +170,11 @@ function native.connection(driver) end
 ---@return { name: string, detail: string }[] entries with a driver's library, or a source's driver
 function native.odbc_entries(kind) end
 
+---@param data_source string
+---@param key string
+---@return boolean
+function native.odbc_source_has(data_source, key) end
+
 -- Stages
 
 ---@class tdetl.native.Stage

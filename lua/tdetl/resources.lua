@@ -38,9 +38,10 @@ end
 
 ---The size of a block that one of several readers fetches. With the driver's copies it takes six times that.
 ---@param readers integer
+---@param is_round_trip? boolean without that cost, small blocks are better: they keep the workers evenly busy
 ---@return integer
-function resources.block_bytes(readers)
-  return math.min(half() // 6 // readers, 16 * MB)
+function resources.block_bytes(readers, is_round_trip)
+  return math.min(half() // 6 // readers, is_round_trip and 16 * MB or MB * 3 // 4)
 end
 
 ---@param readers integer

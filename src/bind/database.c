@@ -291,6 +291,11 @@ static int odbc_entries(lua_State *L) {
     return 1;
 }
 
+static int source_has(lua_State *L) {
+    lua_pushboolean(L, odbc_source_has(luaL_checkstring(L, 1), luaL_checkstring(L, 2)));
+    return 1;
+}
+
 void bind_database(lua_State *L) {
     static const luaL_Reg methods[] = {{"connect", connection_connect},
                                        {"exec", connection_exec},
@@ -305,8 +310,10 @@ void bind_database(lua_State *L) {
                                        {"next_result", connection_next_result},
                                        {"__gc", connection_collect},
                                        {NULL, NULL}};
-    static const luaL_Reg functions[] = {
-        {"connection", new_connection}, {"odbc_entries", odbc_entries}, {NULL, NULL}};
+    static const luaL_Reg functions[] = {{"connection", new_connection},
+                                         {"odbc_entries", odbc_entries},
+                                         {"odbc_source_has", source_has},
+                                         {NULL, NULL}};
     define_class(L, DATABASE_CLASS, methods);
     luaL_setfuncs(L, functions, 0);
 }

@@ -31,13 +31,15 @@ class Target:
 
 # tdetl is not given these: it has to make the driver stream by itself.
 STREAM = "UseDeclareFetch=1;Fetch=10000"
+# A limit also gets what spares the driver a search for each value, as tdetl sets it where text is not UTF-16.
+BARE = STREAM + ";ConnSettings=SET client_encoding TO 'SQL_ASCII'"
 FETCH_LOOP = "{build}/tests/bench/fetch_loop"
 UPLOAD = "{build}/tdetl {bench}/recipes/odbc_to_treasure_data.lua"
 CSV = "{build}/tdetl {bench}/recipes/odbc_to_csv.lua"
 WIDE_CSV = "{build}/tdetl {bench}/recipes/wide_odbc_to_csv.lua"
 
 JOBS = {
-    "fetch": Job(FETCH_LOOP, outputs.printed_count, 5, odbc_options=STREAM),
+    "fetch": Job(FETCH_LOOP, outputs.printed_count, 5, odbc_options=BARE),
     "fetch-wide": Job(FETCH_LOOP + " --wide", outputs.printed_count, 5, odbc_options=STREAM),
     "tdetl-upload": Job(UPLOAD, outputs.uploaded_rows_and_size, 5),
     "tdetl-csv": Job(CSV, outputs.csv_rows_and_size, 5),

@@ -5,7 +5,7 @@ import os
 
 import msgpack
 import outputs
-from comparisons import FETCH_LOOP, STREAM, Job, Target
+from comparisons import BARE, FETCH_LOOP, STREAM, Job, Target
 from harness import PASSWORD
 from outputs import query, same_as
 
@@ -94,7 +94,7 @@ TURBODBC = "{conda_python} {bench}/peers/turbodbc_csv.py"
 ORDERS, SMALL = reading("orders"), reading(*SMALL_TABLES)
 
 JOBS = {
-    "fetch-2": Job(PEER + "fetch-2", counted("orders"), odbc_options=STREAM, prepare=ORDERS),
+    "fetch-2": Job(PEER + "fetch-2", counted("orders"), odbc_options=BARE, prepare=ORDERS),
     "tdetl-csv-2": Job(EXPORT + "from=odbc to=csv.gz", same_as("orders"), prepare=ORDERS),
     "tdetl-upload-2": Job(EXPORT + "from=odbc to=treasure_data", outputs.uploaded_rows, prepare=ORDERS),
     "copy-2": Job(PEER + "copy-2", counted("orders"), prepare=ORDERS),

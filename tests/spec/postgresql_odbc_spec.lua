@@ -4,6 +4,7 @@ local script = require "support.script"
 
 local database = databases.postgres()
 local recipe = script.new(database.connection)
+local keywords = database.connection:match '"(.*)"'
 
 local function cast(type_name, ...)
   return ("SELECT unnest(ARRAY['%s']::%s[]) AS v"):format(table.concat({ ... }, "', '"), type_name)
@@ -108,6 +109,28 @@ describe("PostgreSQL through ODBC", function()
           { env = { LANG = "C" } }
         )
       )
+    end
+  end)
+
+  it("runs init as UTF-8 on a LATIN1 database, whatever the locale", function()
+    local latin = keywords:gsub(database.name, database.name .. "_latin1")
+    local code = ([[print(tdetl.odbc(%q, { init = { "CREATE TEMPORARY TABLE t AS SELECT length('éß') AS n" } })
+      :value "SELECT n FROM t")]]):format(latin)
+    assert.same({ "2", "2" }, { recipe:ok(code, { env = { LANG = "C" } }), (recipe:ok(code)) })
+  end)
+
+  it("keeps the ConnSettings of a connection string and of a DSN", function()
+    local settings = "ConnSettings=SET work_mem TO 4321"
+    local path = recipe.folder:write(
+      "own.ini",
+      ("[own]\nDriver=PostgreSQL Unicode\nServername=127.0.0.1\nPort=%d\n%s\n"):format(database.port, settings)
+    )
+    for _, start in ipairs {
+      "DSN=own;" .. keywords:gsub("Driver=[^;]*;", ""),
+      keywords .. ";" .. settings,
+    } do
+      local code = ('print(tdetl.odbc(%q):value "SHOW work_mem")'):format(start)
+      assert.equal("4321kB", recipe:ok(code, { env = { ODBCINI = path } }))
     end
   end)
 

@@ -171,7 +171,7 @@ function DatabaseReader:feed(stream, select, columns, remember)
     session.handle:plan {
       columns = columns,
       most_rows = self.job.fetch_rows,
-      most_bytes = resources.block_bytes(self.readers),
+      most_bytes = resources.block_bytes(self.readers, dialect.block_is_round_trip),
       refetch = dialect.refetch,
     }
     return stream:feed(session.handle, { most_rows = select.limit, remember = remember }, session)

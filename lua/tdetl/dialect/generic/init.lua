@@ -47,6 +47,7 @@ local native = require "tdetl.native"
 ---@field teradata_numbers table<string, integer> for its errors, by "^pattern" of the message, "#code" or SQLSTATE
 ---@field driver_rolls_back? boolean in the recipe's session, an error makes the driver undo the transaction
 ---@field copy_in? string a pattern for the statement that loads rows, where the driver writes in no other way
+---@field block_is_round_trip? boolean the driver asks the server for each block of rows, and has no buffer of its own
 ---@field refetch? boolean the driver can return to a row of a block
 local generic = {
   name = "generic",

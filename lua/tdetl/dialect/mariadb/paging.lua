@@ -73,7 +73,7 @@ local function read_pages(reader, stream, select, key)
       errors.data("a row's key (%s) cannot be read; read the table through a query", order)
     end
     page = select:where(Select.beyond(references, last, ">"))
-    rows = math.max(1, math.min(rows * 8, rows * resources.block_bytes(reader.readers) // fed.bytes))
+    rows = math.max(1, math.min(rows * 8, rows * resources.block_bytes(reader.readers, true) // fed.bytes))
   end
 end
 

@@ -20,6 +20,7 @@ local postgresql = generic:extend(lists.merge(require "tdetl.dialect.postgresql.
   failure_ends_transaction = true,
   driver_rolls_back = true,
   always_has_snapshot = true,
+  block_is_round_trip = true,
   current_schema = "SELECT current_schema()::text",
   dirty_read = {}, -- readers never wait for writers here
   connects_in_turn = true, -- the driver calls setlocale, which is not safe beside another call of it
@@ -55,6 +56,12 @@ function postgresql:ssl_mode(session, asked)
   return encrypt and "require" or "disable"
 end
 
+---@param given tdetl.Keywords
+local function has_own_settings(given)
+  local source = given:get "DSN"
+  return given:get("ConnSettings", "A6", "FILEDSN") or (source and native.odbc_source_has(source, "ConnSettings"))
+end
+
 function postgresql:odbc_keywords(session, given)
   local purpose = session.purpose
   return {
@@ -71,11 +78,15 @@ function postgresql:odbc_keywords(session, given)
     ByteaAsLongVarBinary = "1",
     UpdatableCursors = "0",
     UnknownSizes = "1",
+    -- The driver looks its encoding up in a list for every value, and this one comes first. It then passes bytes on as
+    -- they are, which `setup` makes UTF-8.
+    ConnSettings = not has_own_settings(given) and "SET client_encoding TO 'SQL_ASCII'" or nil,
   }
 end
 
 function postgresql:setup(session)
   session:exec(table.concat({
+    "SET client_encoding = 'UTF8'",
     "SET TIME ZONE 'UTC'",
     "SET cursor_tuple_fraction = 1", -- we read all rows, so plan for that
     -- Lets the server notice a client that was killed, and stop its query.
