@@ -302,7 +302,7 @@ function native.written(writer) end
 
 ---@class tdetl.native.Pipeline
 ---@field feed fun(self, source: any, settings: tdetl.native.FeedSettings): tdetl.native.Task
----@field drain fun(self): tdetl.native.Task
+---@field is_drained fun(self): boolean
 ---@field stop fun(self): tdetl.native.Task
 ---@field close fun(self)
 ---@field counts fun(self): tdetl.native.Counts
@@ -319,7 +319,7 @@ function native.written(writer) end
 ---@field batch_bytes integer
 
 ---@param settings tdetl.native.PipelineSettings
----@return tdetl.native.Pipeline?, tdetl.native.Failure?
+---@return tdetl.native.Pipeline
 function native.pipeline(settings) end
 
 -- HTTP

@@ -64,16 +64,18 @@ function lists.set(list)
   return set
 end
 
+local function by_text(a, b)
+  return tostring(a) < tostring(b)
+end
+
 ---@param record table
 ---@return any[]
 function lists.sorted_keys(record)
-  local keys = {}
+  local keys, all_text = {}, true
   for key in pairs(record) do
-    keys[#keys + 1] = key
+    keys[#keys + 1], all_text = key, all_text and type(key) == "string"
   end
-  table.sort(keys, function(a, b)
-    return tostring(a) < tostring(b)
-  end)
+  table.sort(keys, not all_text and by_text or nil)
   return keys
 end
 

@@ -79,6 +79,8 @@ typedef struct {
 void *task_new(lua_State *L, const task_kind *what);
 // Starts the task on top of the stack, and returns 1.
 int task_start(lua_State *L);
+// In place of task_start, for a call that is known not to wait.
+int task_run_here(lua_State *L);
 
 // Pushes a value as recipes see it.
 void push_value(lua_State *L, const column *c, size_t row);

@@ -166,6 +166,11 @@ static int connection_plan(lua_State *L) {
     return 0;
 }
 
+// Handing a call to a thread takes longer than a call that has nothing to wait for.
+static int start_unless_spent(lua_State *L, const db_connection *db) {
+    return db->driver->is_spent && db->driver->is_spent(db) ? task_run_here(L) : task_start(L);
+}
+
 static bool work_fetch(void *state, failure *why) {
     call *c = state;
     batch_init(&c->batch, c->db->plan.field_count);
@@ -193,8 +198,9 @@ static int push_rows(lua_State *L, void *state) {
 static int connection_fetch(lua_State *L) {
     static const task_kind what = {sizeof(call), work_fetch, .results = push_rows, .release = release_call};
     bool typed = lua_toboolean(L, 2);
-    new_call(L, &what)->typed = typed;
-    return task_start(L);
+    call *c = new_call(L, &what);
+    c->typed = typed;
+    return start_unless_spent(L, c->db);
 }
 
 static bool work_finish(void *state, failure *why) {
@@ -207,8 +213,7 @@ static bool work_finish(void *state, failure *why) {
 
 static int connection_finish(lua_State *L) {
     static const task_kind what = {sizeof(call), .work = work_finish};
-    new_call(L, &what);
-    return task_start(L);
+    return start_unless_spent(L, new_call(L, &what)->db);
 }
 
 static bool work_transact(void *state, failure *why) {

@@ -25,9 +25,8 @@ static int new_pipeline(lua_State *L) {
     lua_insert(L, list);
     lua_setiuservalue(L, list, 1);
     lua_setiuservalue(L, list - 1, 1);
-    failure why;
-    *handle = pipeline_start(&settings, &why);
-    return *handle ? 1 : push_failure(L, &why);
+    *handle = pipeline_new(&settings);
+    return 1;
 }
 
 typedef struct {
@@ -85,14 +84,9 @@ static int feed(lua_State *L) {
     return task_start(L);
 }
 
-static bool work_drain(void *state, failure *why) {
-    return pipeline_drain(((call *)state)->pipeline, why);
-}
-
-static int drain(lua_State *L) {
-    static const task_kind what = {sizeof(call), work_drain, .cancel = cancel_call};
-    new_call(L, &what);
-    return task_start(L);
+static int is_drained(lua_State *L) {
+    lua_pushboolean(L, pipeline_is_drained(check_handle(L, 1, PIPELINE_CLASS)));
+    return 1;
 }
 
 static bool work_stop(void *state, failure *why) {
@@ -103,8 +97,9 @@ static bool work_stop(void *state, failure *why) {
 
 static int stop(lua_State *L) {
     static const task_kind what = {sizeof(call), .work = work_stop};
-    new_call(L, &what);
-    return task_start(L);
+    pipeline *p = new_call(L, &what)->pipeline;
+    pipeline_cancel(p);
+    return pipeline_has_workers(p) ? task_start(L) : task_run_here(L);
 }
 
 static int close_pipeline(lua_State *L) {
@@ -152,7 +147,7 @@ static int release(lua_State *L) {
 
 void bind_pipeline(lua_State *L) {
     static const luaL_Reg methods[] = {
-        {"feed", feed},       {"drain", drain},           {"stop", stop},   {"close", close_pipeline},
+        {"feed", feed},       {"is_drained", is_drained}, {"stop", stop},   {"close", close_pipeline},
         {"counts", counts},   {"failure", first_failure}, {"claim", claim}, {"acquire", acquire},
         {"release", release}, {"__gc", close_pipeline},   {NULL, NULL}};
     define_class(L, PIPELINE_CLASS, methods);

@@ -39,6 +39,11 @@ int task_start(lua_State *L) {
     return 1;
 }
 
+int task_run_here(lua_State *L) {
+    run(luaL_checkudata(L, -1, TASK_CLASS));
+    return 1;
+}
+
 static task *joined(lua_State *L) {
     task *t = luaL_checkudata(L, 1, TASK_CLASS);
     errand_wait(&t->errand);

@@ -87,6 +87,8 @@ typedef struct {
     bool (*read)(db_connection *, batch *, size_t budget, failure *);
     // *stored is how many rows the database says it took. After a failure, any of them may be there.
     bool (*write)(db_connection *, db_rows, int64_t *stored, failure *);
+    // Optional. Whether the open statement has nothing left to give, so that read and finish will not wait.
+    bool (*is_spent)(const db_connection *);
     // Ends reading or writing, wherever it stands.
     void (*finish)(db_connection *);
     bool (*transact)(db_connection *, db_transaction_step, failure *);

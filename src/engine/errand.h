@@ -1,14 +1,12 @@
-// Runs a function on another thread at once, and wakes the main thread when it has returned. Threads are kept
-// for later errands, as starting one costs more than most calls to a database do.
+// Runs a function on another thread at once, and wakes the main thread when it has returned.
 #pragma once
 
 #include "core/failure.h"
 
 // All zero is one that is not running.
-typedef struct errand {
+typedef struct {
     void (*run)(void *);
     void *argument;
-    struct errand *next;
     bool running;
 } errand;
 

@@ -1,6 +1,7 @@
 #include "engine/pipeline.h"
 
 #include "core/memory.h"
+#include "engine/crew.h"
 #include "engine/thread.h"
 
 #include <stdlib.h>
@@ -16,19 +17,21 @@ typedef struct {
 
 struct pipeline {
     pipeline_settings settings;
-    pthread_t *threads;
-    size_t thread_count;
 
     pthread_mutex_t lock; // guards all below
-    pthread_cond_t work, room;
+    pthread_cond_t room, deserted;
+    size_t workers;
+    bool worker_is_coming;
     job *jobs;
     uint64_t submitted, finished;
     uint64_t *turns; // per stage: how many batches have passed it
     pipeline_counts counts;
-    bool host_wants_room;
+    bool host_wants_room; // also while it waits for the last batch
     bool failed;
     failure failure;
 };
+
+static crew workers = {.lock = PTHREAD_MUTEX_INITIALIZER, .prepare = thread_yield_to_readers};
 
 static bool may_run(const pipeline *p, const job *j, bool by_host) {
     if (j->state != JOB_WAITING) return false;
@@ -87,26 +90,29 @@ static void mark_failed(pipeline *p, const failure *why) {
     p->failure = *why;
     for (size_t i = 0; i < p->settings.stage_count; i++)
         if (p->settings.stages[i]->cancel) p->settings.stages[i]->cancel(p->settings.stages[i]);
-    pthread_cond_broadcast(&p->work);
     pthread_cond_broadcast(&p->room);
     wake_main();
 }
 
-static void *work(void *argument) {
+static void work(void *argument);
+
+static void call_worker(pipeline *p) {
+    if (p->worker_is_coming || p->workers == p->settings.workers || !next_job(p, false)) return;
+    failure why;
+    p->worker_is_coming = crew_send(&workers, (crew_job){.run = work, .argument = p}, &why);
+    p->workers += p->worker_is_coming;
+    if (p->workers == 0) mark_failed(p, &why);
+}
+
+static void work(void *argument) {
     pipeline *p = argument;
     failure why;
-    thread_use_c_locale();
-    thread_yield_to_readers();
     pthread_mutex_lock(&p->lock);
-    while (!p->failed) {
-        job *j = next_job(p, false);
-        if (!j) {
-            pthread_cond_wait(&p->work, &p->lock);
-            continue;
-        }
+    p->worker_is_coming = false;
+    for (job *j; (j = next_job(p, false));) {
         j->state = JOB_RUNNING;
         j->batch.is_followed = j->sequence + 1 < p->submitted;
-        if (next_job(p, false)) pthread_cond_signal(&p->work);
+        call_worker(p);
         stage *s = p->settings.stages[j->stage];
         pthread_mutex_unlock(&p->lock);
         bool ran = s->run(s, &j->batch, &why);
@@ -116,25 +122,19 @@ static void *work(void *argument) {
         else
             mark_failed(p, &why);
     }
+    if (--p->workers == 0) pthread_cond_broadcast(&p->deserted);
     pthread_mutex_unlock(&p->lock);
-    return NULL;
 }
 
-pipeline *pipeline_start(const pipeline_settings *settings, failure *why) {
+pipeline *pipeline_new(const pipeline_settings *settings) {
     pipeline *p = memory_zeroed(1, sizeof *p);
     p->settings = *settings;
     p->turns = memory_zeroed(settings->stage_count, sizeof *p->turns);
-    p->threads = memory_zeroed(settings->workers, sizeof *p->threads);
     p->jobs = memory_zeroed(settings->batches, sizeof *p->jobs);
     for (size_t i = 0; i < settings->batches; i++) batch_init(&p->jobs[i].batch, settings->slots);
     pthread_mutex_init(&p->lock, NULL);
-    pthread_cond_init(&p->work, NULL);
     pthread_cond_init(&p->room, NULL);
-    for (; p->thread_count < settings->workers; p->thread_count++) {
-        if (thread_start(&p->threads[p->thread_count], work, p, why)) continue;
-        pipeline_free(p);
-        return NULL;
-    }
+    pthread_cond_init(&p->deserted, NULL);
     return p;
 }
 
@@ -173,8 +173,8 @@ batch *pipeline_claim(pipeline *p, size_t *stage_index) {
 void pipeline_release(pipeline *p, batch *b) {
     pthread_mutex_lock(&p->lock);
     advance(p, (job *)b);
+    call_worker(p);
     pthread_mutex_unlock(&p->lock);
-    pthread_cond_signal(&p->work);
 }
 
 static void remember_last_row(batch *last, const batch *b) {
@@ -202,11 +202,19 @@ bool pipeline_feed(pipeline *p, source *from, feed_state *feed, failure *why) {
     return true;
 }
 
-bool pipeline_drain(pipeline *p, failure *why) {
+bool pipeline_is_drained(pipeline *p) {
     pthread_mutex_lock(&p->lock);
-    while (!p->failed && p->finished < p->submitted) pthread_cond_wait(&p->room, &p->lock);
+    bool drained = !p->failed && p->finished == p->submitted;
+    if (!drained) p->host_wants_room = true;
     pthread_mutex_unlock(&p->lock);
-    return !pipeline_failed(p, why);
+    return drained;
+}
+
+bool pipeline_has_workers(pipeline *p) {
+    pthread_mutex_lock(&p->lock);
+    bool any = p->workers > 0;
+    pthread_mutex_unlock(&p->lock);
+    return any;
 }
 
 bool pipeline_failed(pipeline *p, failure *why) {
@@ -234,17 +242,18 @@ void pipeline_cancel(pipeline *p) {
 
 void pipeline_stop(pipeline *p) {
     pipeline_cancel(p);
-    while (p->thread_count) pthread_join(p->threads[--p->thread_count], NULL);
+    pthread_mutex_lock(&p->lock);
+    while (p->workers) pthread_cond_wait(&p->deserted, &p->lock);
+    pthread_mutex_unlock(&p->lock);
 }
 
 void pipeline_free(pipeline *p) {
     pipeline_stop(p);
     for (size_t i = 0; i < p->settings.batches; i++) batch_free(&p->jobs[i].batch);
-    pthread_cond_destroy(&p->work);
+    pthread_cond_destroy(&p->deserted);
     pthread_cond_destroy(&p->room);
     pthread_mutex_destroy(&p->lock);
     free(p->jobs);
-    free(p->threads);
     free(p->turns);
     free(p);
 }

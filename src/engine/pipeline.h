@@ -24,11 +24,9 @@ typedef struct {
     batch last_row; // receives the last row of as many first slots as it has columns
 } feed_state;
 
-pipeline *pipeline_start(const pipeline_settings *settings, failure *why);
+pipeline *pipeline_new(const pipeline_settings *settings);
 // Reads a source to its end on the calling thread. Several threads may feed at once.
 bool pipeline_feed(pipeline *p, source *from, feed_state *feed, failure *why);
-// Waits until every batch has passed every stage.
-bool pipeline_drain(pipeline *p, failure *why);
 // Makes every waiting call fail. Safe from any thread.
 void pipeline_cancel(pipeline *p);
 // Cancels, and waits for the workers.
@@ -37,8 +35,12 @@ void pipeline_free(pipeline *p);
 
 pipeline_counts pipeline_count(pipeline *p);
 bool pipeline_failed(pipeline *p, failure *why);
+// Whether any worker is at it. Workers come when a batch waits, and leave when none does.
+bool pipeline_has_workers(pipeline *p);
 
-// For the host, which must not block. Each returns NULL for now, and wake_main says when to ask again.
+// For the host, which must not block. Each returns NULL or false for now, and wake_main says when to ask
+// again. Whether every batch has passed every stage:
+bool pipeline_is_drained(pipeline *p);
 // An empty batch to fill:
 batch *pipeline_acquire(pipeline *p);
 // A batch that waits at a RUN_BY_HOST stage, whose index goes to *stage_index:

@@ -1,6 +1,7 @@
 // Pipelines of random shapes, whose stages take random times.
 #include "property.h"
 
+#include "core/clock.h"
 #include "engine/pipeline.h"
 #include "engine/thread.h"
 
@@ -67,14 +68,18 @@ static void start(rig *r) {
         .stages = r->stages, .stage_count = r->count, .slots = 1, .batch_budget = 1};
     settings.workers = (size_t)random_between(1, 5);
     settings.batches = (size_t)random_between(1, 8);
-    r->pipeline = pipeline_start(&settings, &r->why);
-    assert_non_null(r->pipeline);
+    r->pipeline = pipeline_new(&settings);
 }
 
 static bool feed(rig *r, int64_t rows) {
     feed_state state = {.most_rows = rows};
-    bool done = pipeline_feed(r->pipeline, &r->source.source, &state, &r->why) &&
-                pipeline_drain(r->pipeline, &r->why);
+    bool done = pipeline_feed(r->pipeline, &r->source.source, &state, &r->why);
+    while (done && !pipeline_is_drained(r->pipeline)) {
+        done = !pipeline_failed(r->pipeline, &r->why);
+        double before = clock_seconds();
+        if (done) wake_wait(20);
+        assert_true(clock_seconds() - before < 19); // or nothing woke us
+    }
     batch_free(&state.last_row);
     return done;
 }

@@ -144,7 +144,7 @@ local odbc = {
     user = {},
     password = secrets.RULE,
     options = FREE_OPTIONS,
-    dialect = { choices = dialects.names() },
+    dialect = { choices = dialects.NAMES },
   }),
   syntax = dialects.named("generic").syntax,
 }

@@ -6,24 +6,25 @@ local names = require "tdetl.names"
 
 local dialects = {}
 
----@return string[]
-function dialects.names()
-  return lists.map(lists.sorted_keys(package.preload), function(module)
-    return module:match("^tdetl%.dialect%.([%w_]+)$")
-  end)
+local NAMES = {}
+for module in pairs(package.preload) do
+  NAMES[#NAMES + 1] = module:match("^tdetl%.dialect%.([%w_]+)$")
 end
+table.sort(NAMES)
+dialects.NAMES = NAMES
 
 ---@param name string
 ---@return tdetl.Dialect
 function dialects.named(name)
-  if not lists.set(dialects.names())[name] then
-    errors.usage('there is no dialect "%s"%s', name, names.suggest(name, dialects.names()))
-  end
+  if not lists.set(NAMES)[name] then errors.usage('there is no dialect "%s"%s', name, names.suggest(name, NAMES)) end
   return (require("tdetl.dialect." .. name))
 end
 
 local function first(test)
-  return lists.find(lists.map(dialects.names(), dialects.named), test) or generic
+  local name = lists.find(NAMES, function(candidate)
+    return test(dialects.named(candidate))
+  end)
+  return name and dialects.named(name) or generic
 end
 
 ---@param product string the DBMS name that the driver reports

@@ -172,13 +172,23 @@ local function check_value(value, position)
   errors.usage("value %d is a %s, which cannot be bound to a ?", position, kind)
 end
 
+local lexed = setmetatable({}, { __mode = "v" }) ---@type table<string, { syntax: tdetl.Syntax, tokens: tdetl.Token[] }>
+
+---The same statement is often run again and again with other values.
+local function shared_tokens(sql, syntax)
+  local known = lexed[sql]
+  if not known or known.syntax ~= syntax then known = { syntax = syntax, tokens = lexer.tokens(sql, syntax) } end
+  lexed[sql] = known
+  return known.tokens
+end
+
 ---Puts `replace(index, tokens)` in place of each ?. It may return the first and last token to take out with it.
 ---@param sql string
 ---@param syntax tdetl.Syntax
 ---@param replace fun(marker: integer, tokens: tdetl.Token[], at: integer): string, integer?, integer?
 ---@return string text, integer markers
 function statement.replace_markers(sql, syntax, replace)
-  local tokens, parts, copied, markers = lexer.tokens(sql, syntax), {}, 0, 0
+  local tokens, parts, copied, markers = shared_tokens(sql, syntax), {}, 0, 0
   for at, token in ipairs(tokens) do
     if token.text == "?" then
       markers = markers + 1

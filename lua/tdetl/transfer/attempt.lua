@@ -144,13 +144,7 @@ function attempt.move_rows(job)
   if job.spread then
     (writer --[[@as tdetl.SpreadWriter]]):gather(reports, counts)
   end
-  local shared_bytes = 0
-  for _, report in ipairs(reports) do
-    shared_bytes = shared_bytes + report.bytes
-    for key, count in pairs(report.counts) do
-      counts[key] = counts[key] + count
-    end
-  end
+  local shared_bytes = Stream.add_reports(counts, reports)
   for _, final_check in ipairs(plan.checks) do
     final_check(counts)
   end

@@ -31,11 +31,15 @@ function Progress.start(label, estimate)
   return self
 end
 
+---@return boolean
+function Progress:is_due()
+  return native.now() >= self.due
+end
+
 ---@param rows integer
 ---@param bytes integer
 function Progress:update(rows, bytes)
   local now = native.now()
-  if now < self.due then return end
   local rate = rows / (now - self.started)
   self.text = ("%s: %s, %s rows/s, %s"):format(
     self.label,

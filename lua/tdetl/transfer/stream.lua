@@ -49,6 +49,21 @@ function Stream:add(report)
   table.insert(self.reports, report)
 end
 
+---Adds what tasks have moved to this process's own counts.
+---@param counts tdetl.native.Counts
+---@param reports tdetl.Report[]
+---@return integer bytes that the tasks wrote
+function Stream.add_reports(counts, reports)
+  local bytes = 0
+  for _, report in ipairs(reports) do
+    bytes = bytes + report.bytes
+    for key, count in pairs(report.counts) do
+      counts[key] = counts[key] + count
+    end
+  end
+  return bytes
+end
+
 ---@param self tdetl.Stream
 ---@param plan tdetl.Plan
 local function run_visitors(self, plan)
@@ -72,12 +87,11 @@ local function watch(self, progress)
     -- Whoever cancelled the pipeline has the real error.
     if failure and failure.message ~= "cancelled" then self:raise(failure) end
     if self.writer.session then self.writer.session:check_stall() end
-    local rows, bytes =
-      self.pipeline:counts().read, self.writer.stage and select(2, native.written(self.writer.stage)) or 0
-    for _, report in ipairs(self.reports) do
-      rows, bytes = rows + report.counts.read, bytes + report.bytes
+    if progress:is_due() then
+      local counts = self.pipeline:counts()
+      local bytes = Stream.add_reports(counts, self.reports)
+      progress:update(counts.read, bytes + (self.writer.stage and select(2, native.written(self.writer.stage)) or 0))
     end
-    progress:update(rows, bytes)
     return self.finished
   end)
 end
@@ -90,8 +104,7 @@ end
 function Stream.run(job, plan, reader, writer)
   local sizes =
     resources.pipeline(reader.readers or 1, writer.batch_bytes or BATCH_BYTES, writer.footprint or FOOTPRINT)
-  local pipeline, failure = native.pipeline(lists.merge(sizes, { stages = plan.stages, slots = plan.slots }))
-  if failure then errors.fail(failure.message) end
+  local pipeline = native.pipeline(lists.merge(sizes, { stages = plan.stages, slots = plan.slots }))
   local self = setmetatable({ job = job, pipeline = pipeline, writer = writer, reports = {}, finished = false }, Stream)
   local cleanup <close> = loop.cleanup()
   cleanup:add(function()
@@ -104,8 +117,11 @@ function Stream.run(job, plan, reader, writer)
 
   local function read()
     reader:read(self)
-    local drained, why = loop.await(self.pipeline:drain())
-    if not drained then self:raise(why) end
+    local _, failure = loop.wait(function()
+      local found = self.pipeline:failure()
+      return found or self.pipeline:is_drained(), found
+    end)
+    if failure then self:raise(failure) end
     if writer.flush then writer:flush() end
     self.finished = true
   end

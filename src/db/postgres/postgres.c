@@ -296,6 +296,11 @@ static void postgres_cancel(db_connection *db) {
     if (canceller) PQcancel(canceller, ignored, sizeof ignored);
 }
 
+static bool postgres_is_spent(const db_connection *db) {
+    const postgres_connection *pg = (const postgres_connection *)db;
+    return !pg->copying && !pg->next;
+}
+
 static void postgres_finish(db_connection *db) {
     postgres_connection *pg = (postgres_connection *)db;
     failure ignored;
@@ -326,6 +331,7 @@ const db_driver postgres_driver = {
     .open = postgres_open,
     .read = postgres_read,
     .write = postgres_write,
+    .is_spent = postgres_is_spent,
     .finish = postgres_finish,
     .transact = postgres_transact,
     .cancel = postgres_cancel,

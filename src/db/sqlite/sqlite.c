@@ -221,6 +221,10 @@ static bool sqlite_write(db_connection *db, db_rows rows, int64_t *stored, failu
     return done;
 }
 
+static bool sqlite_is_spent(const db_connection *db) {
+    return !((const sqlite_connection *)db)->has_row;
+}
+
 static void sqlite_finish(db_connection *db) {
     sqlite_connection *lite = (sqlite_connection *)db;
     sqlite3_finalize(lite->statement);
@@ -253,6 +257,7 @@ const db_driver sqlite_driver = {
     .open = sqlite_open,
     .read = sqlite_read,
     .write = sqlite_write,
+    .is_spent = sqlite_is_spent,
     .finish = sqlite_finish,
     .transact = sqlite_transact,
     .cancel = sqlite_cancel,

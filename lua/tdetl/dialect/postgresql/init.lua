@@ -90,8 +90,8 @@ function postgresql:setup(session)
     "SET TIME ZONE 'UTC'",
     "SET cursor_tuple_fraction = 1", -- we read all rows, so plan for that
     -- Lets the server notice a client that was killed, and stop its query.
-    "SELECT set_config(name, '500', false) FROM pg_settings"
-      .. " WHERE name = 'client_connection_check_interval' AND version() ~ 'linux'",
+    "SELECT set_config('client_connection_check_interval', '500', false)"
+      .. " WHERE current_setting('client_connection_check_interval', true) <> '' AND strpos(version(), 'linux') > 0",
     session.read_only and "SET default_transaction_read_only = on" or nil,
   }, "; "))
 end
@@ -264,20 +264,22 @@ function postgresql:describe(session, select)
   end)
 end
 
-local TABLES = [[SELECT n.nspname::text, c.relname::text, c.relkind IN ('v', 'm'), c.reltuples::int8
-  FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace, (SELECT ?::text AS schema, ?::text AS name) wanted
-  WHERE c.relkind IN ('r', 'p', 'f', 'v', 'm') AND ]]
-local AS_WRITTEN = [[c.relname = wanted.name::name AND c.relname::text = wanted.name
-  AND coalesce(n.nspname = wanted.schema, pg_table_is_visible(c.oid))]]
-local IN_ANY_CASE = [[coalesce(lower(c.relname) = lower(wanted.name),
-    NOT c.relispartition AND n.nspname <> 'pg_catalog')
-  AND coalesce(lower(n.nspname) = lower(wanted.schema), pg_table_is_visible(c.oid))]]
+local TABLES = [[SELECT (parse_ident(relnamespace::regnamespace::text))[1], relname::text, relkind IN ('v', 'm'),
+  reltuples::int8 FROM pg_class WHERE relkind IN ('r', 'p', 'f', 'v', 'm') AND ]]
+local AS_WRITTEN = TABLES .. "oid = to_regclass(?::text)"
+local IN_ANY_CASE = TABLES
+  .. [[coalesce(lower(relname) = lower(?::text), NOT relispartition AND relnamespace <> 'pg_catalog'::regnamespace)
+  AND coalesce((SELECT lower(nspname) FROM pg_namespace n WHERE n.oid = relnamespace) = lower(?::text),
+    pg_table_is_visible(oid))]]
 
 -- A name as written is found by an index; any other costs a pass over the whole catalog.
 function postgresql:list_tables(session, schema, name)
-  local values = { schema or native.null, name or native.null }
-  local rows = name and session:rows { text = TABLES .. AS_WRITTEN, values = values } or {}
-  if #rows == 0 then rows = session:rows { text = TABLES .. IN_ANY_CASE, values = values } end
+  local written = name and self:quote_all(lists.join({ schema }, { name }), ".")
+  local rows = name and session:rows { text = AS_WRITTEN, values = { written } } or {}
+  -- The server cuts a long name, and has its own meaning for pg_temp.
+  if not rows[1] or rows[1][2] ~= name or rows[1][1] ~= (schema or rows[1][1]) then
+    rows = session:rows { text = IN_ANY_CASE, values = { name or native.null, schema or native.null } }
+  end
   return lists.map(rows, function(row)
     return { schema = row[1], name = row[2], view = row[3], rows = row[4] > 0 and row[4] or nil }
   end)

@@ -1,0 +1,22 @@
+// Threads that are kept between jobs, as starting one costs more than most calls to a database do. The one
+// that worked last goes first, while its caches are warm.
+#pragma once
+
+#include "core/failure.h"
+
+#include <pthread.h>
+
+typedef struct {
+    pthread_mutex_t lock;
+    void (*prepare)(void); // optional: runs first on each new thread
+    struct member *spare;
+} crew;
+
+typedef struct {
+    void (*run)(void *);
+    void (*announce)(void *); // optional: runs afterwards, once the thread can be given the next job
+    void *argument;
+} crew_job;
+
+// Starts the job at once, on a new thread if none is spare.
+bool crew_send(crew *c, crew_job job, failure *why);
