@@ -1,7 +1,5 @@
 -- tdetl.file: a path, and the format that its name or options give.
-local FileReader = require "tdetl.source.file"
 local FileWriter = require "tdetl.sink.file"
-local FolderWriter = require "tdetl.sink.folder"
 local columns = require "tdetl.columns"
 local errors = require "tdetl.errors"
 local file_name = require "tdetl.sink.file_name"
@@ -142,7 +140,7 @@ end
 function File:open_reader(job)
   return errors.at(self.declared_at, function()
     if self.settings.level then errors.usage("level is for writing; leave it out") end
-    return FileReader.open(self, job)
+    return require("tdetl.source.file").open(self, job)
   end)
 end
 
@@ -160,7 +158,7 @@ function File:open_writer(job, plan)
     end
   end)
   local draft = job.to == self and job.checkpoint and job.checkpoint.ledger.draft or nil
-  if self.part_name then return FolderWriter.new(self, job, plan.columns, draft) end
+  if self.part_name then return require("tdetl.sink.folder").new(self, job, plan.columns, draft) end
   return FileWriter.new(self, plan.columns, draft)
 end
 

@@ -1,6 +1,7 @@
 -- What `require "tdetl"` gives a recipe.
 local flow = require "tdetl.flow"
 local json = require "tdetl.json"
+local lazy = require "tdetl.lazy"
 local log = require "tdetl.log"
 local names = require "tdetl.names"
 local native = require "tdetl.native"
@@ -27,22 +28,42 @@ local this_run = setmetatable({}, {
 ---@class tdetl
 local tdetl = {
   odbc = require("tdetl.connection.odbc").new,
-  teradata = require("tdetl.connection.teradata").new,
-  postgres = require("tdetl.connection.postgres").new,
-  sqlite = require("tdetl.connection.sqlite").new,
-  treasure_data = require("tdetl.connection.treasure_data").new,
-  salesforce = require("tdetl.salesforce").new,
-  connection = require("tdetl.connections").get,
+  teradata = lazy(function()
+    return require("tdetl.connection.teradata").new
+  end),
+  postgres = lazy(function()
+    return require("tdetl.connection.postgres").new
+  end),
+  sqlite = lazy(function()
+    return require("tdetl.connection.sqlite").new
+  end),
+  treasure_data = lazy(function()
+    return require("tdetl.connection.treasure_data").new
+  end),
+  salesforce = lazy(function()
+    return require("tdetl.salesforce").new
+  end),
+  connection = lazy(function()
+    return require("tdetl.connections").get
+  end),
   file = require("tdetl.file").new,
-  rows = require("tdetl.source.rows").new,
-  sink = require("tdetl.sink.callbacks").new,
+  rows = lazy(function()
+    return require("tdetl.source.rows").new
+  end),
+  sink = lazy(function()
+    return require("tdetl.sink.callbacks").new
+  end),
 
   transfer = require("tdetl.transfer").run,
-  copy = require("tdetl.copy").run,
+  copy = lazy(function()
+    return require("tdetl.copy").run
+  end),
   each = flow.each,
   try = flow.try,
   http = require "tdetl.request",
-  shell = require("tdetl.shell").run,
+  shell = lazy(function()
+    return require("tdetl.shell").run
+  end),
   filters = require "tdetl.filter",
 
   params = require("tdetl.params").declare,

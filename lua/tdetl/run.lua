@@ -61,18 +61,21 @@ end
 
 run.id = os.date("!%Y%m%d_%H%M%S_", run.started) .. run.random_hex(3)
 
+local machine_id ---@type string?
+
 ---Stands for this boot of this machine and its process namespace: the place where our process ids mean something.
 local function machine()
+  if machine_id then return machine_id end
   local file <close> = io.open("/proc/sys/kernel/random/boot_id")
   local identity = (file and file:read("a") or run.random_hex(16)) .. (uv.fs_readlink("/proc/self/ns/pid") or "")
-  return run.hex(native.sha256(identity):sub(1, 5))
+  machine_id = run.hex(native.sha256(identity):sub(1, 5))
+  return machine_id
 end
-local MACHINE = machine()
 
 ---A fresh name for a table or upload, which says who made it and when.
 ---@return string
 function run.new_name()
-  return ("tdetl_%s_%d_%d_%s"):format(MACHINE, math.tointeger(uv.os_getpid()), os.time(), run.random_hex(3))
+  return ("tdetl_%s_%d_%d_%s"):format(machine(), math.tointeger(uv.os_getpid()), os.time(), run.random_hex(3))
 end
 
 local function is_alive(pid)
@@ -87,7 +90,7 @@ end
 function run.is_leftover(name)
   local owner, pid, time = name:lower():match("^tdetl_(%x+)_(%d+)_(%d+)_%x+$")
   if not owner then return false end
-  if owner == MACHINE then return not is_alive(pid) end
+  if owner == machine() then return not is_alive(pid) end
   return os.time() - tonumber(time) > LONGEST_RUN
 end
 

@@ -1,8 +1,8 @@
 -- The command line.
-local argparse = require "argparse"
 local errors = require "tdetl.errors"
 local executor = require "tdetl.executor"
 local gate = require "tdetl.gate"
+local lazy = require "tdetl.lazy"
 local lists = require "tdetl.lists"
 local log = require "tdetl.log"
 local loop = require "tdetl.loop"
@@ -47,9 +47,9 @@ end
 
 ---A function, `run` by default, of a module that is loaded only when its command is used.
 local function from_module(name, member)
-  return function(...)
-    return require(name)[member or "run"](...)
-  end
+  return lazy(function()
+    return require(name)[member or "run"]
+  end)
 end
 
 local run_recipe = from_module "tdetl.cli.launch"
@@ -168,7 +168,7 @@ end
 ---@return table parser
 function cli.parser(command)
   local is_default = command == cli.commands[1]
-  local parser = argparse(words_of(command)):help_max_width(100):usage_max_width(100)
+  local parser = require "argparse"(words_of(command)):help_max_width(100):usage_max_width(100)
   parser:description(
     is_default and "Moves rows between databases, files and Treasure Data, as a Lua recipe says." or command.summary
   )
@@ -219,15 +219,30 @@ local function take_command(words)
   return cli.commands[1]
 end
 
+---@param command tdetl.Command
+---@param words string[]
+---@return table arguments, table? parser
+local function parse(command, words)
+  local has_options = lists.find(words, function(word)
+    return word:find("^%-")
+  end)
+  -- A recipe with only its parameters needs no parser, which is slow to build.
+  if command == cli.commands[1] and not has_options then
+    return { recipe = words[1], params = table.move(words, 2, #words, 1, {}) }
+  end
+  local parser = cli.parser(command)
+  local parsed, arguments = parser:pparse(words)
+  if not parsed then errors.usage("%s; see %s --help", arguments, words_of(command)) end
+  return arguments, parser
+end
+
 local function dispatch(words)
   local command = take_command(words)
   if command.passes_on then
     run.configure()
     return command.run { words = words }
   end
-  local parser = cli.parser(command)
-  local parsed, arguments = parser:pparse(words)
-  if not parsed then errors.usage("%s; see %s --help", arguments, words_of(command)) end
+  local arguments, parser = parse(command, words)
   log.level = arguments.verbose and "debug" or arguments.quiet and "warn" or "info"
   if arguments.log_format == "json" then log.use_json(run.id) end
   log.results_reserved = arguments.json or false

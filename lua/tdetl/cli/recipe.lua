@@ -136,7 +136,6 @@ function recipe.run(arguments, body)
     return returned
   end)
   local err = verdict(not ok and errors.from(result) or nil)
-  sessions.close()
 
   outcome.seconds, outcome.exit_code = native.now() - started, err and err.exit_code or 0
   outcome.status, outcome.error = err and "failed" or "ok", error_record(err)
@@ -152,8 +151,13 @@ function recipe.run(arguments, body)
       display.duration(outcome.seconds)
     )
   end
-  if recorded then recorder.finish(outcome) end
-  store.close()
+  loop.shield(loop.together, {
+    sessions.close,
+    function()
+      if recorded then recorder.finish(outcome) end
+      store.close()
+    end,
+  })
   announce(outcome)
   if not ok then result = nil end
   if arguments.json then

@@ -1,6 +1,5 @@
 -- What db:table and db:query return: descriptions of rows, which touch the database only in a transfer.
 local DatabaseReader = require "tdetl.source.database"
-local DatabaseWriter = require "tdetl.sink.database"
 local Select = require "tdetl.sql.select"
 local catalog = require "tdetl.db.catalog"
 local errors = require "tdetl.errors"
@@ -136,7 +135,7 @@ function Table:open_writer(job, plan, reader)
   if self.chosen or self.ordering or self.most_rows or #self.predicates > 0 then
     errors.usage("to takes a plain db:table; to replace only some of its rows, use replace_where")
   end
-  return DatabaseWriter.new(self, job, plan, reader)
+  return require("tdetl.sink.database").new(self, job, plan, reader)
 end
 
 ---The columns that the table has now, for a source that has no types of its own.

@@ -5,7 +5,6 @@ local lists = require "tdetl.lists"
 local locks = require "tdetl.state.locks"
 local loop = require "tdetl.loop"
 local native = require "tdetl.native"
-local postgres = require "tdetl.connection.postgres"
 local schema = require "tdetl.state.schema"
 local sqlite = require "tdetl.connection.sqlite"
 local uv = require "luv"
@@ -81,7 +80,7 @@ end
 
 local function connect()
   local place = store.place()
-  local database = (store.is_shared() and postgres or sqlite).new(place, TIMEOUTS)
+  local database = (store.is_shared() and require "tdetl.connection.postgres" or sqlite).new(place, TIMEOUTS)
   database.unlogged = true
   local ok, err = pcall(function()
     local created, problem = store.create_files()
