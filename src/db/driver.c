@@ -58,6 +58,16 @@ void db_free(db_connection *db) {
     free(db);
 }
 
+buffer db_write_sql(const db_plan *plan, size_t rows) {
+    buffer sql = {0};
+    buffer_append_text(&sql, plan->sql);
+    for (size_t i = 0; plan->row_sql && i < rows; i++) {
+        if (i) buffer_append_byte(&sql, ',');
+        buffer_append_text(&sql, plan->row_sql);
+    }
+    return sql;
+}
+
 void db_enter(db_connection *db) {
     db->busy_since = clock_seconds();
 }

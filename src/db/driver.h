@@ -41,7 +41,7 @@ typedef struct {
     bool refetch;                 // ODBC reading: a value cut in a block of rows may be fetched again
 
     char *sql;             // writing: INSERT or COPY
-    char *row_sql;         // ODBC writing: repeated after sql for each row; NULL uses parameter arrays
+    char *row_sql;         // writing: repeated after sql for each row; without it, ODBC uses parameter arrays
     size_t most_row_bytes; // ODBC writing: a longer row goes alone, its LOBs in pieces; 0 is no limit
     bool as_lists;         // ODBC writing: each marker takes a whole column, as a PostgreSQL array
 } db_plan;
@@ -118,6 +118,9 @@ void db_free(db_connection *db);
 void db_finish(db_connection *db);
 void db_forget_result(db_connection *db);
 db_column *db_set_column_count(db_connection *db, size_t count);
+
+// The statement that writes so many rows: the plan's sql, and its row_sql as often. The caller frees it.
+buffer db_write_sql(const db_plan *plan, size_t rows);
 
 // Bracket every call that may wait for the server, so that a stall can be seen from outside.
 void db_enter(db_connection *db);

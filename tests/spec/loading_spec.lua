@@ -92,6 +92,21 @@ for _, db in ipairs(ROUTES) do
       assert.equal("2,old", db:rows "strict")
     end)
 
+    it("alters no row while single rows and groups take turns", function()
+      db:create("turns", "id INT NOT NULL PRIMARY KEY, name VARCHAR(9) CHECK (name <> 'bad')")
+      local function name_of(id)
+        return (id % 7 == 0 or id % 11 == 0) and "bad" or string.char(97 + id % 26):rep(3)
+      end
+      local given, kept = {}, {}
+      for id = 1, 45 do
+        given[id] = id .. "," .. name_of(id)
+        if name_of(id) ~= "bad" then table.insert(kept, given[id]) end
+      end
+      local code = 'load("turns", %q, { rejects = { file = "turns.csv", max = 45 } })'
+      assert.equal("ok", recipe:ok(code:format(table.concat(given, " "))))
+      assert.equal(table.concat(kept, " "), db:rows "turns")
+    end)
+
     it("sets rows aside in a file that loads again #threads", function()
       db:create("picky", "id INT NOT NULL PRIMARY KEY, name VARCHAR(9) CHECK (name <> 'bad')", "2, 'old'")
       db:create("mended", LOOSE)

@@ -149,6 +149,22 @@ describe("MariaDB", function()
       assert.equal("40000\n", child:wait().stdout)
     end)
 
+    it("loads the same rows as arrays and, where a trigger must see each, as one INSERT", function()
+      database:sql [[CREATE TABLE mixed (id INT PRIMARY KEY, t TEXT, b BLOB, d DOUBLE, n DECIMAL(20, 4), m DATETIME(6))
+        SELECT seq AS id, ELT(seq % 4, '', REPEAT('é', seq % 300), ' ') AS t, ELT(seq % 5, '', x'00', x'FF00FF') AS b,
+          NULLIF(seq % 3, 1) / 7e0 AS d, NULLIF(seq % 7, 1) * 0.0001 AS n,
+          FROM_UNIXTIME(NULLIF(seq % 9, 1) * 1000.000001) AS m FROM seq_1_to_5000;
+        CREATE TABLE plain LIKE mixed; CREATE TABLE watched LIKE mixed; CREATE TABLE seen (id INT);
+        CREATE TRIGGER watch AFTER INSERT ON watched FOR EACH ROW INSERT INTO seen VALUES (NEW.id)]]
+      local printed = recipe:ok [[for _, name in ipairs { "plain", "watched" } do
+          tdetl.transfer { from = db:table "mixed", to = db:table(name) }
+          print(db:value(("SELECT COUNT(*) FROM mixed x JOIN %s y USING (id) WHERE BINARY x.t <=> y.t"):format(name)
+            .. " AND x.b <=> y.b AND x.d <=> y.d AND x.n <=> y.n AND x.m <=> y.m"))
+        end
+        print(db:value "SELECT COUNT(DISTINCT id) FROM seen")]]
+      assert.equal("5000\n5000\n5000", printed)
+    end)
+
     it("keeps memory flat", function()
       local _, result = recipe:ok(
         [[tdetl.transfer { from = db:query "SELECT seq, REPEAT('w', 500) AS w FROM seq_1_to_200000",

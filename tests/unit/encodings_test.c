@@ -150,8 +150,8 @@ static void msgpack_matches_the_library(void **state) {
 
 enum { FIELD_HEADER = 6 }; // a row's field count, and the field's length
 
-static bool wire_read(column *c, slice field) {
-    return wire_read_column(c, 0, &(db_field){0}, &field, 1) && field.size == 0;
+static bool wire_read(column *c, slice rest) {
+    return wire_read_column(c, 0, &(db_field){0}, &rest, 1) && rest.size == 0;
 }
 
 static void postgres_values_read_back(void **state) {

@@ -14,6 +14,7 @@ local native = require "tdetl.native"
 ---@field read_only boolean
 ---@field handle tdetl.native.Connection
 ---@field dialect tdetl.Dialect
+---@field product? string the DBMS name that the driver reports
 ---@field in_transaction? boolean
 ---@field users_transaction? boolean the open transaction is the recipe's
 ---@field doomed? tdetl.Error a failure after which the open transaction cannot commit
@@ -68,7 +69,10 @@ function Session:connect(driver, dialect, settings)
       self:abandon()
     end,
   })
-  if ok then return product, quote_mark end
+  if ok then
+    self.product = product
+    return product, quote_mark
+  end
   local err = self:explained(product)
   err.message, err.passing = ("cannot connect to %s: %s"):format(self.database.label, err.message), nil
   error(err)

@@ -145,12 +145,7 @@ static bool prepare_for(odbc_connection *odbc, size_t count, failure *why) {
     const db_plan *plan = &odbc->base.plan;
     size_t tuples = plan->row_sql ? count : 1;
     if (odbc->prepared_rows == tuples) return true;
-    buffer sql = {0};
-    buffer_append_text(&sql, plan->sql);
-    for (size_t i = 0; plan->row_sql && i < tuples; i++) {
-        if (i) buffer_append_byte(&sql, ',');
-        buffer_append_text(&sql, plan->row_sql);
-    }
+    buffer sql = db_write_sql(plan, tuples);
     SQLFreeStmt(odbc->statement, SQL_RESET_PARAMS);
     bool prepared = odbc_prepare(odbc, odbc->statement, buffer_text(&sql), why);
     odbc->prepared_rows = prepared ? tuples : 0;
@@ -167,6 +162,9 @@ static void narrow_floats(odbc_array *array, size_t count) {
 
 static bool bind_rows(odbc_connection *odbc, db_rows rows, bool oversized, failure *why) {
     const db_plan *plan = &odbc->base.plan;
+    // MariaDB's driver remembers where a lone row's text lay, and would write its own pointers over an array
+    // there.
+    if (!plan->row_sql) SQLFreeStmt(odbc->statement, SQL_RESET_PARAMS);
     for (size_t i = 0; i < plan->field_count; i++) {
         const db_field *f = &plan->fields[i];
         odbc_array *array = &odbc->parameters.items[i];

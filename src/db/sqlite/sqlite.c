@@ -11,8 +11,10 @@
 typedef struct {
     db_connection base;
     sqlite3 *handle;
-    sqlite3_stmt *statement; // the open query, or the prepared INSERT
-    bool has_row;            // the statement stands on a row that is not read yet
+    sqlite3_stmt *statement;   // the open query, or the prepared INSERT of one row
+    sqlite3_stmt *insert_many; // of the plan's most_rows, which takes a third less time for each
+    buffer times;              // the text of the times that are bound to it
+    bool has_row;              // the statement stands on a row that is not read yet
     atomic_bool cancelled;
 } sqlite_connection;
 
@@ -39,6 +41,11 @@ static int on_busy(void *context, int attempt) {
     return !atomic_exchange(&((sqlite_connection *)context)->cancelled, false);
 }
 
+// Counting its memory takes a lock for every allocation.
+__attribute__((constructor)) static void configure_library(void) {
+    sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
+}
+
 static bool sqlite_connect(db_connection *db, const db_settings *settings, failure *why) {
     sqlite_connection *lite = (sqlite_connection *)db;
     int mode = settings->read_only ? SQLITE_OPEN_READONLY : SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE;
@@ -52,8 +59,9 @@ static bool sqlite_connect(db_connection *db, const db_settings *settings, failu
     return true;
 }
 
-// Text and binary values stay in the column until the statement has run, unless `lifetime` has them copied.
-static int bind(sqlite3_stmt *statement, int marker, const column *c, size_t row, int scale,
+// A time is written into `text`. That and the column must last until the statement has run, unless `lifetime`
+// has the value copied.
+static int bind(sqlite3_stmt *statement, int marker, const column *c, size_t row, int scale, char *text,
                 sqlite3_destructor_type lifetime) {
     const cell *value = &c->cells[row];
     if (c->nulls[row]) return sqlite3_bind_null(statement, marker);
@@ -64,9 +72,8 @@ static int bind(sqlite3_stmt *statement, int marker, const column *c, size_t row
     if (kind_has_bytes(c->kind))
         return sqlite3_bind_text64(statement, marker, column_bytes(c, row).data, value->span.size, lifetime,
                                    SQLITE_UTF8);
-    char text[MOMENT_TEXT_MAX];
     const char *end = moment_format(text, value->moment, c->kind, scale, STYLE_SQL);
-    return sqlite3_bind_text(statement, marker, text, (int)(end - text), SQLITE_TRANSIENT);
+    return sqlite3_bind_text(statement, marker, text, (int)(end - text), lifetime);
 }
 
 // Prepares the first statement of *sql and binds it to the values from *used on. Moves both past it.
@@ -79,7 +86,8 @@ static bool prepare(sqlite_connection *lite, const char **sql, const batch *valu
         if (!values || *used == values->column_count)
             return fail(why, "the statement has a parameter without a value; write each as ?");
         const column *value = &values->columns[(*used)++];
-        if (bind(*statement, marker, value, 0, value->scale, SQLITE_TRANSIENT) != SQLITE_OK)
+        if (bind(*statement, marker, value, 0, value->scale, (char[MOMENT_TEXT_MAX]){0}, SQLITE_TRANSIENT) !=
+            SQLITE_OK)
             return sqlite_fail(lite, why);
     }
     return true;
@@ -194,31 +202,51 @@ static bool bind_number(sqlite3_stmt *statement, int marker, const char *name, s
     return false;
 }
 
-// Times compare as text here, so their fraction digits follow the target, whatever the source had.
-static bool bind_field(sqlite_connection *lite, size_t index, const batch *b, size_t row, failure *why) {
+static bool bind_column(sqlite_connection *lite, sqlite3_stmt *insert, size_t index, db_rows rows,
+                        failure *why) {
     const db_field *f = &lite->base.plan.fields[index];
-    const column *c = &b->columns[f->field.slot];
-    int marker = (int)index + 1;
-    if (f->native && !c->nulls[row])
-        return bind_number(lite->statement, marker, f->field.name, column_bytes(c, row), why);
-    return bind(lite->statement, marker, c, row, f->field.scale, SQLITE_STATIC) == SQLITE_OK ||
-           sqlite_fail(lite, why);
+    const column *c = &rows.batch->columns[f->field.slot];
+    for (size_t i = 0; i < rows.count; i++) {
+        size_t row = rows.rows[i];
+        int marker = (int)(i * lite->base.plan.field_count + index) + 1;
+        if (f->native && !c->nulls[row]) {
+            if (!bind_number(insert, marker, f->field.name, column_bytes(c, row), why)) return false;
+            continue;
+        }
+        // Times compare as text here, so their fraction digits follow the target, whatever the source had.
+        char *room = lite->times.data + (size_t)(marker - 1) * MOMENT_TEXT_MAX;
+        if (bind(insert, marker, c, row, f->field.scale, room, SQLITE_STATIC) != SQLITE_OK)
+            return sqlite_fail(lite, why);
+    }
+    return true;
+}
+
+static bool insert_rows(sqlite_connection *lite, db_rows rows, int64_t *stored, failure *why) {
+    const db_plan *plan = &lite->base.plan;
+    sqlite3_stmt **insert = rows.count == 1 ? &lite->statement : &lite->insert_many;
+    if (!*insert) {
+        buffer sql = db_write_sql(plan, rows.count);
+        int result = sqlite3_prepare_v2(lite->handle, buffer_text(&sql), -1, insert, NULL);
+        buffer_free(&sql);
+        if (result != SQLITE_OK) return sqlite_fail(lite, why);
+    }
+    buffer_reserve(&lite->times, rows.count * plan->field_count * MOMENT_TEXT_MAX);
+    bool done = true;
+    for (size_t i = 0; done && i < plan->field_count; i++) done = bind_column(lite, *insert, i, rows, why);
+    done = done && step(lite, *insert, &(bool){false}, why);
+    *stored += sqlite3_changes64(lite->handle);
+    sqlite3_reset(*insert);
+    return done;
 }
 
 static bool sqlite_write(db_connection *db, db_rows rows, int64_t *stored, failure *why) {
-    sqlite_connection *lite = (sqlite_connection *)db;
-    if (!lite->statement &&
-        sqlite3_prepare_v2(lite->handle, db->plan.sql, -1, &lite->statement, NULL) != SQLITE_OK)
-        return sqlite_fail(lite, why);
-    bool done = true, has_row;
-    for (size_t r = 0; done && r < rows.count; r++) {
-        for (size_t i = 0; done && i < db->plan.field_count; i++)
-            done = bind_field(lite, i, rows.batch, rows.rows[r], why);
-        done = done && step(lite, lite->statement, &has_row, why);
-        *stored += sqlite3_changes64(lite->handle);
-        sqlite3_reset(lite->statement);
+    for (size_t at = 0, count; at < rows.count; at += count) {
+        count = db->plan.row_sql && rows.count - at >= db->plan.most_rows ? db->plan.most_rows : 1;
+        if (!insert_rows((sqlite_connection *)db, (db_rows){rows.batch, rows.rows + at, .count = count},
+                         stored, why))
+            return false;
     }
-    return done;
+    return true;
 }
 
 static bool sqlite_is_spent(const db_connection *db) {
@@ -228,7 +256,9 @@ static bool sqlite_is_spent(const db_connection *db) {
 static void sqlite_finish(db_connection *db) {
     sqlite_connection *lite = (sqlite_connection *)db;
     sqlite3_finalize(lite->statement);
-    lite->statement = NULL;
+    sqlite3_finalize(lite->insert_many);
+    buffer_free(&lite->times);
+    lite->statement = lite->insert_many = NULL;
     lite->has_row = false;
 }
 

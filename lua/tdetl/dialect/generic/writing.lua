@@ -50,7 +50,8 @@ local types = require "tdetl.types"
 ---@field cascades? fun(self, session: tdetl.Session, info: tdetl.TableInfo): string? a table that a DELETE would reach
 ---@field why_not_merge? fun(self, session: tdetl.Session, definition: tdetl.Definition, key: string[]): string?
 ---@field prefers_merge? boolean
----@field values_per_insert? integer for a driver that would send an array row by row
+---@field counts_distinct_quickly? boolean in a fraction of the time that GROUP BY takes
+---@field values_per_insert? integer|false for a driver that would send an array row by row
 ---@field request_bytes? integer the most SQL and data in one request
 ---@field analyze? string a pattern for the statement that collects statistics
 local writing = {
@@ -314,13 +315,14 @@ end
 
 ---The driver's plan for writing these columns: parameter arrays, or with `values_per_insert` many rows in one INSERT.
 ---@param self tdetl.Dialect
----@param table_sql string
+---@param info tdetl.TableInfo
 ---@param columns tdetl.Column[]
+---@param _? tdetl.Session
 ---@return table
-function writing.load_plan(self, table_sql, columns)
+function writing.load_plan(self, info, columns, _)
   local head = ("%s %s (%s) %sVALUES "):format(
     self.insert,
-    table_sql,
+    info.sql,
     self:quote_all(lists.pluck(columns, "name")),
     self.insert_option or ""
   )

@@ -161,6 +161,21 @@ function writing.create_sql(self, info, definition)
   return { ("CREATE TABLE %s (%s) ENGINE = InnoDB"):format(info.sql, table.concat(parts, ", ")) }, {}
 end
 
+-- MariaDB's own driver and server take an array in one request, at twice the speed; MySQL's go row by row. Servers
+-- from before 2025 may run a trigger wrongly for such a request.
+---@param self tdetl.Dialect
+---@param info tdetl.TableInfo
+---@param session tdetl.Session
+function writing.load_plan(self, info, columns, session)
+  local takes_arrays = session.product == "MariaDB"
+    and not session:value {
+      text = [[SELECT trigger_name FROM information_schema.triggers
+        WHERE event_object_schema = COALESCE(?, DATABASE()) AND event_object_table = ?]],
+      values = { info.schema or native.null, info.name },
+    }
+  return standard.load_plan(takes_arrays and self:extend { values_per_insert = false } or self, info, columns)
+end
+
 local INDEXED_PREFIX = 48 -- an index has 3072 bytes, for at most 16 columns
 
 -- An index that is added later would commit the transaction.

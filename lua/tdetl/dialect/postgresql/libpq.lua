@@ -83,14 +83,14 @@ function libpq:tells_refused_line(session, info)
   } == true
 end
 
-function libpq:load_plan(table_sql, columns)
+function libpq:load_plan(info, columns)
   local binary = true
   local wired = lists.map(columns, function(column)
     binary = binary and BINARY[column.base_type] ~= nil
     return lists.merge(column, { wire = { code = BINARY[column.base_type] } })
   end)
   local sql = ("COPY %s (%s) FROM STDIN%s"):format(
-    table_sql,
+    info.sql,
     self:quote_all(lists.pluck(columns, "name")),
     binary and " (FORMAT binary)" or ""
   )

@@ -6,6 +6,7 @@ local writing = {
   savepoints = true,
   transactional_ddl = true,
   counts_matches = true,
+  counts_distinct_quickly = true,
   temporary = "TEMPORARY",
   longest_name = 63,
   names_in_bytes = true,
@@ -153,8 +154,8 @@ local LISTED_TEXT = lists.set { "text", "varchar", "bpchar", "json", "jsonb", "u
 
 -- One array for each column loads several times as fast as VALUES, which serves for the rarer types.
 ---@param self tdetl.Dialect
-function writing.load_plan(self, table_sql, columns)
-  local plan = standard.load_plan(self, table_sql, columns)
+function writing.load_plan(self, info, columns)
+  local plan = standard.load_plan(self, info, columns)
   local arrays = lists.map(columns, function(column)
     local listed = LISTED[column.kind] or LISTED_TEXT[column.base_type]
     return listed and ("unnest(CAST(? AS %s[]))"):format(column.base_type)

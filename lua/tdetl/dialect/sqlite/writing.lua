@@ -15,6 +15,7 @@ local writing = {
   refusal_codes = " #18 #19 #20 ", -- too big, constraint, mismatch
   row_number = "CAST(NULL AS INTEGER)",
   analyze = "ANALYZE %s",
+  values_per_insert = 500,
   update_sql = standard.update_from_sql,
   is_new_sql = standard.is_unjoined_sql,
 }

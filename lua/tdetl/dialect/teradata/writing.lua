@@ -183,8 +183,8 @@ end
 
 -- The SQL counts towards a request, and each row of an array holds 64 KB.
 ---@param self tdetl.Dialect
-function writing.load_plan(self, table_sql, columns)
-  local plan = standard.load_plan(self, table_sql, columns)
+function writing.load_plan(self, info, columns)
+  local plan = standard.load_plan(self, info, columns)
   return lists.merge(plan, { most_bytes = self.request_bytes - 2 * #plan.sql, most_row_bytes = 60000 })
 end
 

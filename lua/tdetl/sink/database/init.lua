@@ -281,10 +281,10 @@ end
 ---@param plan? tdetl.Plan
 local function load_plan(self, plan)
   local dialect, columns = self.session.dialect, lists.pluck(self.mapping, "to")
-  if not self.staging then return dialect:load_plan(self.target.sql, columns) end
+  if not self.staging then return dialect:load_plan(self.target, columns, self.session) end
   local number = { kind = "integer", base_type = "int8", name = "tdetl_row" }
   if plan then number = plan:new_column(number, number.name) end
-  return dialect:load_plan(self.staging.info.sql, lists.join(columns, { number })), number.slot
+  return dialect:load_plan(self.staging.info, lists.join(columns, { number }), self.session), number.slot
 end
 
 ---@param self tdetl.DatabaseWriter
@@ -357,8 +357,7 @@ end
 ---@return integer
 local function apply_staging(self, last_row)
   local session, staging = self.session, self.staging --[[@as tdetl.Staging]]
-  staging.rows = session:value(("SELECT %s FROM %s"):format(session.dialect.count, staging.info.sql))
-  if self.key then staging:refuse_duplicates(self.job.rejected.allowed + 1) end
+  staging:count_rows(self.job.rejected.allowed + 1)
   function staging.begin()
     if not session.in_transaction then session:begin() end
     clear_target(self)

@@ -176,8 +176,9 @@ local function refuse(self, row, cause)
 end
 
 ---Refuses every row whose key comes again later, as only one of them could stay.
+---@param self tdetl.Staging
 ---@param most integer how many to look for
-function Staging:refuse_duplicates(most)
+local function refuse_duplicates(self, most)
   local merge, dialect = assert(self.merge), self.session.dialect
   local keys, key = dialect:staged_keys(merge), table.concat(merge.key, ", ")
   local repeated = (
@@ -197,6 +198,16 @@ function Staging:refuse_duplicates(most)
   for _, row in ipairs(self.session:rows(found:sql(), { most_rows = most })) do
     refuse(self, row[1], ("row %d has the same key, and only one of them can be kept"):format(row[2]))
   end
+end
+
+---Counts the rows, less those that are refused for a repeated key.
+---@param most_refused integer
+function Staging:count_rows(most_refused)
+  local dialect, key = self.session.dialect, self.merge and self.merge.key
+  local distinct = key and #key == 1 and dialect.counts_distinct_quickly and (", COUNT(DISTINCT %s)"):format(key[1])
+  local counts = self.session:rows(("SELECT %s%s FROM %s"):format(dialect.count, distinct or "", self.info.sql))[1]
+  self.rows = counts[1]
+  if key and counts[2] ~= self.rows then refuse_duplicates(self, most_refused) end
 end
 
 ---An unknown database may have undone all of the transaction along with a statement, so it is made again.
