@@ -287,6 +287,7 @@ function native.written(writer) end
 ---@field rejected integer
 
 ---@class tdetl.native.FeedSettings
+---@field helps? boolean the reader runs the first stages itself
 ---@field most_rows? integer
 ---@field remember? integer how many columns of the last row to give back
 

@@ -80,6 +80,7 @@ static int feed(lua_State *L) {
     c->source = from;
     c->file = is_file ? from : NULL;
     c->result.most_rows = option_integer(L, 3, "most_rows", INT64_MAX);
+    c->result.helps = option_flag(L, 3, "helps");
     batch_init(&c->result.last_row, (size_t)option_integer(L, 3, "remember", 0));
     return task_start(L);
 }

@@ -1,5 +1,5 @@
-// Decimal digits without a loop or a branch per digit. Each function may write up to eight bytes past its
-// end.
+// Decimal digits without a loop or a branch per digit. A function may write past its end, but at most 19
+// bytes from its start.
 #pragma once
 
 #include "core/buffer.h"
@@ -36,14 +36,49 @@ static inline char *digits_put_pair(char *out, unsigned value) {
     return out + 2;
 }
 
-// Writes a value that has at most `count` digits (1 to 24), with zeros in front of it.
-static inline char *digits_put_padded(char *out, uint64_t value, unsigned count) {
-    uint64_t above = value / EIGHT_DIGITS;
-    if (count > 16) out = digits_put_spread(out, digits_spread((uint32_t)(above / EIGHT_DIGITS)), count - 16);
-    if (count > 8)
-        out = digits_put_spread(out, digits_spread((uint32_t)(above % EIGHT_DIGITS)),
-                                count > 16 ? 8 : count - 8);
-    return digits_put_spread(out, digits_spread((uint32_t)(value % EIGHT_DIGITS)), count > 8 ? 8 : count);
+static inline uint64_t digits_power_of_ten(unsigned exponent) {
+    static const uint64_t powers[] = {1U,
+                                      10U,
+                                      100U,
+                                      1000U,
+                                      10000U,
+                                      100000U,
+                                      1000000U,
+                                      10000000U,
+                                      100000000U,
+                                      1000000000U,
+                                      10000000000U,
+                                      100000000000U,
+                                      1000000000000U,
+                                      10000000000000U,
+                                      100000000000000U,
+                                      1000000000000000U,
+                                      10000000000000000U,
+                                      100000000000000000U,
+                                      1000000000000000000U,
+                                      10000000000000000000U};
+    return powers[exponent];
+}
+
+INLINED char *digits_put_eight(char *out, uint64_t value) {
+    return digits_put_spread(out, digits_spread((uint32_t)(value % EIGHT_DIGITS)), 8);
+}
+
+// Writes a value that has at most `count` digits (1 to 19), with zeros in front of it. A long one is filled
+// up to nineteen, as a branch on its count would often be foreseen wrongly.
+INLINED char *digits_put_padded(char *out, uint64_t value, unsigned count) {
+    if (count <= 8) return digits_put_spread(out, digits_spread((uint32_t)value), count);
+    value *= digits_power_of_ten(19 - count);
+    unsigned top = (unsigned)(value / EIGHT_DIGITS / EIGHT_DIGITS);
+    *out = (char)('0' + top / 100);
+    digits_put_eight(digits_put_eight(digits_put_pair(out + 1, top % 100), value / EIGHT_DIGITS), value);
+    return out + count;
+}
+
+// Of a value above zero. 1233 / 4096 is close to the logarithm of 2.
+static inline unsigned digits_count(uint64_t value) {
+    unsigned guess = (unsigned)(64 - __builtin_clzll(value)) * 1233 >> 12U;
+    return guess + (value >= digits_power_of_ten(guess));
 }
 
 INLINED char *digits_put_short(char *out, uint32_t value) {
@@ -51,15 +86,8 @@ INLINED char *digits_put_short(char *out, uint32_t value) {
     return digits_put_spread(out, spread, 8 - (unsigned)__builtin_ctzll(spread | 1ULL << 56U) / 8);
 }
 
-static inline char *digits_put_long(char *out, uint64_t value) {
-    static const uint64_t sixteen_digits = (uint64_t)EIGHT_DIGITS * EIGHT_DIGITS;
-    if (value < sixteen_digits)
-        return digits_put_padded(digits_put_short(out, (uint32_t)(value / EIGHT_DIGITS)),
-                                 value % EIGHT_DIGITS, 8);
-    return digits_put_padded(digits_put_short(out, (uint32_t)(value / sixteen_digits)),
-                             value % sixteen_digits, 16);
-}
-
+// For a value below 10^19.
 INLINED char *digits_put(char *out, uint64_t value) {
-    return value < EIGHT_DIGITS ? digits_put_short(out, (uint32_t)value) : digits_put_long(out, value);
+    return value < EIGHT_DIGITS ? digits_put_short(out, (uint32_t)value)
+                                : digits_put_padded(out, value, digits_count(value));
 }

@@ -21,7 +21,9 @@ char *put_scientific(char *out, uint64_t digits, int exponent) {
     exponent += static_cast<int>(end - out) - 2;
     out[0] = out[1];
     out[1] = '.';
-    end = stpcpy(digits < 10 ? out + 1 : end, exponent < 0 ? "e-" : "e+");
+    end -= digits < 10;
+    *end++ = 'e';
+    *end++ = exponent < 0 ? '-' : '+';
     auto size = static_cast<unsigned>(std::abs(exponent));
     if (size > 99) *end++ = static_cast<char>('0' + size / 100);
     return digits_put_pair(end, size % 100);
@@ -29,11 +31,13 @@ char *put_scientific(char *out, uint64_t digits, int exponent) {
 
 // `whole` is the part of digits / 10^places that stands before the point.
 char *put_with_point(char *out, uint64_t whole, uint64_t digits, unsigned places) {
-    static const uint64_t tens[] = {1, 10, 100, 1000, 10000, 100000, 1000000, 10000000};
-    static const uint64_t eights[] = {1, EIGHT_DIGITS, uint64_t{EIGHT_DIGITS} * EIGHT_DIGITS};
     out = digits_put(out, whole);
-    *out = '.';
-    return digits_put_padded(out + 1, digits - whole * tens[places % 8] * eights[places / 8], places);
+    *out++ = '.';
+    if (places == 20) { // the most, for 17 digits after 0.000
+        *out++ = '0';
+        places--;
+    }
+    return digits_put_padded(out, digits - whole * digits_power_of_ten(places), places);
 }
 
 } // namespace

@@ -104,24 +104,27 @@ static void call_worker(pipeline *p) {
     if (p->workers == 0) mark_failed(p, &why);
 }
 
+// Lets go of the lock meanwhile.
+static void run_stage(pipeline *p, job *j) {
+    failure why;
+    j->state = JOB_RUNNING;
+    j->batch.is_followed = j->sequence + 1 < p->submitted;
+    call_worker(p);
+    stage *s = p->settings.stages[j->stage];
+    pthread_mutex_unlock(&p->lock);
+    bool ran = s->run(s, &j->batch, &why);
+    pthread_mutex_lock(&p->lock);
+    if (ran)
+        advance(p, j);
+    else
+        mark_failed(p, &why);
+}
+
 static void work(void *argument) {
     pipeline *p = argument;
-    failure why;
     pthread_mutex_lock(&p->lock);
     p->worker_is_coming = false;
-    for (job *j; (j = next_job(p, false));) {
-        j->state = JOB_RUNNING;
-        j->batch.is_followed = j->sequence + 1 < p->submitted;
-        call_worker(p);
-        stage *s = p->settings.stages[j->stage];
-        pthread_mutex_unlock(&p->lock);
-        bool ran = s->run(s, &j->batch, &why);
-        pthread_mutex_lock(&p->lock);
-        if (ran)
-            advance(p, j);
-        else
-            mark_failed(p, &why);
-    }
+    for (job *j; (j = next_job(p, false));) run_stage(p, j);
     if (--p->workers == 0) pthread_cond_broadcast(&p->deserted);
     pthread_mutex_unlock(&p->lock);
 }
@@ -170,11 +173,19 @@ batch *pipeline_claim(pipeline *p, size_t *stage_index) {
     return j ? &j->batch : NULL;
 }
 
-void pipeline_release(pipeline *p, batch *b) {
+// A stage that runs in order may wait for a disk or a server, so that is never a helper's to run.
+static void release(pipeline *p, job *j, bool helps) {
     pthread_mutex_lock(&p->lock);
-    advance(p, (job *)b);
+    advance(p, j);
+    while (helps && !p->failed && j->state == JOB_WAITING &&
+           p->settings.stages[j->stage]->order == RUN_ANY_ORDER)
+        run_stage(p, j);
     call_worker(p);
     pthread_mutex_unlock(&p->lock);
+}
+
+void pipeline_release(pipeline *p, batch *b) {
+    release(p, (job *)b, false);
 }
 
 static void remember_last_row(batch *last, const batch *b) {
@@ -196,7 +207,7 @@ bool pipeline_feed(pipeline *p, source *from, feed_state *feed, failure *why) {
         feed->rows += (int64_t)rows;
         feed->bytes += (int64_t)batch_size(b, b->column_count);
         if (rows) remember_last_row(&feed->last_row, b);
-        pipeline_release(p, b);
+        release(p, (job *)b, feed->helps);
         if (!read) return false;
     }
     return true;

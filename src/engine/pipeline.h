@@ -20,6 +20,7 @@ typedef struct {
 // One source's share of the rows.
 typedef struct {
     int64_t most_rows; // reading stops here
+    bool helps; // runs each batch's first stages itself, which spares it a move to another core's cache
     int64_t rows, bytes;
     batch last_row; // receives the last row of as many first slots as it has columns
 } feed_state;

@@ -1,8 +1,10 @@
 #include "format/gzip.h"
 
+#include "core/clock.h"
 #include "core/memory.h"
 
 #include <endian.h>
+#include <math.h>
 #include <stdlib.h>
 #include <zlib.h>
 #ifdef HAVE_ISAL
@@ -54,20 +56,29 @@ static bool deflate_with_isal(payload *piece, size_t size, int window_bits) {
     return done;
 }
 
-enum { TRIAL_SIZE = 96 << 10, PIECES_PER_TRIAL = 64 };
+enum { TRIAL_SIZE = 96 << 10, PIECES_PER_TRIAL = 128 };
 
-// Most rows repeat only their neighbours. For those a short window is a fifth faster, and often packs better.
-static int shortest_good_window(payload *piece) {
-    deflate_with_isal(piece, TRIAL_SIZE, 0);
-    size_t good_size = piece->packed.size + piece->packed.size / 100;
-    for (int bits = 10; bits <= 12; bits++)
-        if (deflate_with_isal(piece, TRIAL_SIZE, bits) && piece->packed.size <= good_size) return bits;
-    return 0;
+// Most rows repeat only their neighbours. For those a short window is up to a third faster, and often packs
+// better.
+static int fastest_good_window(payload *piece) {
+    static const int candidates[] = {0, 12, 10, 8};
+    size_t good_size = SIZE_MAX;
+    double least_time = INFINITY;
+    int best = 0;
+    for (size_t i = 0; i < COUNT_OF(candidates); i++) {
+        double before = clock_thread_seconds();
+        if (!deflate_with_isal(piece, TRIAL_SIZE, candidates[i]) || piece->packed.size > good_size) break;
+        double time = clock_thread_seconds() - before;
+        if (i == 0) good_size = piece->packed.size + piece->packed.size / 100;
+        if (time < least_time) best = candidates[i];
+        least_time = MIN(least_time, time);
+    }
+    return best;
 }
 
 static bool deflate_fastest(payload *piece, gzip_tuning *tuning) {
     if (piece->plain.size >= TRIAL_SIZE && tuning->pieces++ % PIECES_PER_TRIAL == 0)
-        tuning->window_bits = shortest_good_window(piece);
+        tuning->window_bits = fastest_good_window(piece);
     piece->crc = crc32_gzip_refl(0, (uint8_t *)piece->plain.data, piece->plain.size);
     return deflate_with_isal(piece, piece->plain.size, tuning->window_bits);
 }

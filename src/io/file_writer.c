@@ -22,7 +22,7 @@ typedef struct {
     int64_t flushed;
 } file_writer;
 
-enum { WRITE_BACK_STEP = 8 << 20, LINKS_MAX = 40 };
+enum { WRITE_BACK_STEP = 2 << 20, LINKS_MAX = 40 };
 
 static bool write_batch(stage *self, batch *b, failure *why) {
     file_writer *file = (file_writer *)self;

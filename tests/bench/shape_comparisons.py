@@ -16,17 +16,18 @@ def columns(count, expression):
     return ", ".join(f"{expression(number)} AS c{number}" for number in range(count))
 
 
-# Each shape's share of the benchmark's rows, and its columns as functions of the row's number g.
+# Each shape's share of the benchmark's rows, and its columns as functions of the row's number g. The shares make
+# each job take about a second, so that it shows the shape and not the start of a process, which has its own row.
 SHAPES = {
-    "integers": (2, "g AS a, g * 7 AS b, g % 1000 AS c"),
-    "decimals": (0.5, "g, (g * 1234567890123456789012345.678901)::numeric(38, 6) AS a,"
+    "integers": (4, "g AS a, g * 7 AS b, g % 1000 AS c"),
+    "decimals": (1.5, "g, (g * 1234567890123456789012345.678901)::numeric(38, 6) AS a,"
                       " (g * -987654321098765432109876.5)::numeric(38, 6) AS b"),
-    "floats": (0.5, "g, sqrt(g) AS a, 1 / g::float8 AS b, sin(g) AS c"),
-    "wide": (0.01, columns(500, lambda n: f"g + {n}" if n % 2 else f"('v' || g % {n + 2})::varchar(20)")),
-    "nulls": (0.5, "g, " + columns(30, lambda n: f"CASE WHEN g % 50 = {n} THEN 'x' || g END::varchar(20)")),
-    "long": (0.01, "g, CASE WHEN g % 200 = 0 THEN (SELECT string_agg(md5((g + i)::text), '')"
+    "floats": (2, "g, sqrt(g) AS a, 1 / g::float8 AS b, sin(g) AS c"),
+    "wide": (0.04, columns(500, lambda n: f"g + {n}" if n % 2 else f"('v' || g % {n + 2})::varchar(20)")),
+    "nulls": (2, "g, " + columns(30, lambda n: f"CASE WHEN g % 50 = {n} THEN 'x' || g END::varchar(20)")),
+    "long": (0.03, "g, CASE WHEN g % 200 = 0 THEN (SELECT string_agg(md5((g + i)::text), '')"
                    " FROM generate_series(1, 32768) AS i) ELSE 'short' END AS t"),
-    "scripts": (0.25, "g, (repeat('山川海空森', 1 + g % 8) || g)::varchar(60) AS a,"
+    "scripts": (1, "g, (repeat('山川海空森', 1 + g % 8) || g)::varchar(60) AS a,"
                       " (repeat('żółć', 1 + g % 5) || '😀')::varchar(30) AS b"),
 }
 SHAPE_TITLES = {"integers": "3 integer columns", "decimals": "38-digit decimals", "floats": "Floats",

@@ -72,7 +72,7 @@ static void start(rig *r) {
 }
 
 static bool feed(rig *r, int64_t rows) {
-    feed_state state = {.most_rows = rows};
+    feed_state state = {.most_rows = rows, .helps = random_bits() % 2};
     bool done = pipeline_feed(r->pipeline, &r->source.source, &state, &r->why);
     while (done && !pipeline_is_drained(r->pipeline)) {
         done = !pipeline_failed(r->pipeline, &r->why);

@@ -174,7 +174,9 @@ function DatabaseReader:feed(stream, select, columns, remember)
       most_bytes = resources.block_bytes(self.readers, dialect.block_is_round_trip),
       refetch = dialect.refetch,
     }
-    return stream:feed(session.handle, { most_rows = select.limit, remember = remember }, session)
+    -- With a reader for each CPU, none is left for a worker to use.
+    local helps = dialect.sends_ahead and self.readers >= resources.threads()
+    return stream:feed(session.handle, { most_rows = select.limit, remember = remember, helps = helps }, session)
   end)
 end
 

@@ -110,7 +110,7 @@ function slices.plan(reader, per_reader)
   local session, dialect, info = reader.session, reader.session.dialect, reader.select.table
   local count = readers * (dialect.slices_scan and 1 or per_reader or PER_READER)
   if not chosen and info and info.exists and not info.view then
-    local own_way = dialect.slice_table and dialect:slice_table(session, info, count)
+    local own_way = dialect.slice_table and dialect:slice_table(session, info, count, readers)
     if own_way then return own_way end
     chosen = (reader:key() or {})[1]
   end

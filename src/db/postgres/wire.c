@@ -55,7 +55,8 @@ static inline moment read_moment(kind k, slice value) {
     return m;
 }
 
-INLINED bool read_value(column *c, size_t row, bool padded, slice value) {
+// `readable` bytes follow the start of the value.
+INLINED bool read_value(column *c, size_t row, bool padded, slice value, size_t readable) {
     cell *out = &c->cells[row];
     size_t start = c->bytes.size;
     switch (c->kind) {
@@ -78,7 +79,12 @@ INLINED bool read_value(column *c, size_t row, bool padded, slice value) {
         return true;
     case KIND_TEXT:
     case KIND_BINARY:
-        column_set_bytes(c, row, padded ? slice_trim_end(value) : value);
+        if (padded) value = slice_trim_end(value);
+        if (value.size + BUFFER_STEP <= readable)
+            buffer_end_at(&c->bytes, copy_in_steps(buffer_reserve(&c->bytes, value.size), value));
+        else
+            buffer_append(&c->bytes, value.data, value.size);
+        column_seal(c, row, start);
         return true;
     default:
         if (value.size != (c->kind == KIND_DATE ? 4U : c->kind == KIND_TIMETZ ? 12U : 8U)) return false;
@@ -99,7 +105,7 @@ INLINED bool read_values(column *to, kind k, size_t first, bool padded, slice *r
         rows[i].data = value.data + value.size;
         rows[i].size = rest.size - 4 - value.size;
         c.nulls[first + i] = length < 0;
-        if (length >= 0 && !read_value(&c, first + i, padded, value)) break;
+        if (length >= 0 && !read_value(&c, first + i, padded, value, rest.size - 4)) break;
     }
     to->bytes = c.bytes;
     return i == count;

@@ -32,10 +32,11 @@ local native = require "tdetl.native"
 ---@field in_nothing? string stands for IN with an empty list
 ---@field not_in_nothing? string
 ---@field always_has_snapshot? boolean even under lock = "access"
----@field slice_table? fun(self, session: tdetl.Session, info: tdetl.TableInfo, count: integer): tdetl.Sql[]?
+---@field slice_table? fun(self, on: tdetl.Session, info: tdetl.TableInfo, most: integer, least: integer): tdetl.Sql[]?
 ---@field slice_by_hash? fun(self, columns: string[], count: integer): tdetl.Sql[]
 ---@field slices_scan? boolean each slice costs a pass over the whole table
 ---@field share_snapshot? fun(self, session: tdetl.Session, snapshot: string?): string joins one, or begins one
+---@field sends_ahead? boolean the server goes on sending while the reader does something else
 ---@field outruns_writers? boolean one connection reads faster than any database loads
 ---@field is_worth_slicing? fun(self, session: tdetl.Session, info: tdetl.TableInfo): boolean
 ---@field limit_style? "limit"|"top"

@@ -286,6 +286,8 @@ function postgresql:list_tables(session, schema, name)
 end
 
 local LARGE_TABLE = 32 << 20
+-- Between two slices, a reader and its server wait for each other.
+local LEAST_SLICE = 32 << 20
 
 ---The size of a table that can be read by ranges of pages, as it can from version 14 on.
 ---@param session tdetl.Session
@@ -306,10 +308,10 @@ function postgresql:is_worth_slicing(session, info)
   return paged_size(session, info) >= LARGE_TABLE
 end
 
-function postgresql:slice_table(session, info, wanted)
+function postgresql:slice_table(session, info, wanted, readers)
   local bytes, page_size = paged_size(session, info)
   local pages, bounds = bytes // page_size, {}
-  local count = math.min(pages, wanted)
+  local count = math.min(pages, wanted, readers * math.max(1, bytes // readers // LEAST_SLICE))
   for index = 1, count - 1 do
     bounds[index] = ("(%d,0)"):format(pages * index // count)
   end

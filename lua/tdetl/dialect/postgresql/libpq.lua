@@ -9,6 +9,7 @@ local libpq = postgresql:extend {
   driver_rolls_back = false,
   joins_statements = true,
   outruns_writers = true,
+  sends_ahead = true,
 }
 
 -- The types whose binary form the driver reads and writes.
@@ -67,11 +68,15 @@ function libpq:for_transfer(select, columns)
 end
 
 local MANY_COLUMNS = 100
+local has_seen_large_block = setmetatable({}, { __mode = "k" })
 
 -- The server takes a kilobyte for each value of a row, and its malloc hands that much back to the system after every
 -- row, which is five times as slow. Once it has seen one large block, it keeps them.
 function libpq:read(reader, stream)
-  if #reader.columns > MANY_COLUMNS then reader.session:exec "SELECT octet_length(repeat(repeat('x', 1000), 3000))" end
+  if #reader.columns > MANY_COLUMNS and not has_seen_large_block[reader.session] then
+    reader.session:exec "SELECT octet_length(repeat(repeat('x', 1000), 3000))"
+    has_seen_large_block[reader.session] = true
+  end
   reader:feed(stream, reader.select)
 end
 
