@@ -16,6 +16,7 @@ CANCELLED.interrupted = true
 ---@field shields integer
 ---@field interrupt? tdetl.Error raised by its next wait
 ---@field deadline? number
+---@field has_news? fun(): any while it is false, the fiber is left alone until the next tick
 ---@field finished? boolean
 
 ---@type tdetl.Fiber
@@ -23,7 +24,7 @@ local root = { thread = coroutine.running(), context = {}, shields = 0 }
 local current = root
 local fibers = {} ---@type tdetl.Fiber[]
 local events = 0 -- grows whenever a fiber gets further, which may be what another waits for
-local last_turn = 0
+local last_turn, last_tick = 0, 0
 local signal_error ---@type tdetl.Error?
 local unfinished = {} -- tasks, held here so that the collector leaves their threads' memory alone
 
@@ -57,9 +58,13 @@ end
 local function turn(may_sleep)
   local caller, events_before = current, events
   loop.interruption()
-  local wake_at = math.min(native.now() + TICK, caller.deadline or math.huge)
+  local now = native.now()
+  local is_tick = now >= last_tick + TICK
+  if is_tick then last_tick = now end
+  local wake_at = math.min(last_tick + TICK, caller.deadline or math.huge)
   for _, fiber in ipairs(table.move(fibers, 1, #fibers, 1, {})) do
-    if coroutine.status(fiber.thread) == "suspended" then
+    local is_due = is_tick or fiber.interrupt or not fiber.has_news or fiber.has_news()
+    if is_due and coroutine.status(fiber.thread) == "suspended" then
       switch_to(fiber)
       assert(coroutine.resume(fiber.thread))
       switch_to(caller)
@@ -86,8 +91,9 @@ end
 ---Waits until `ready` returns a true value, and returns what it did. Returns nil after `seconds`.
 ---@param ready fun(): any, any
 ---@param seconds? number
+---@param has_news? fun(): any in place of `seconds`: a quick look that spares asking `ready` at every turn
 ---@return any, any
-function loop.wait(ready, seconds)
+function loop.wait(ready, seconds, has_news)
   local fiber, deadline = current, seconds and native.now() + seconds
   if native.now() - last_turn > TICK / 2 then pause(false) end -- a fiber that never has to wait still gives way
   while true do
@@ -101,9 +107,9 @@ function loop.wait(ready, seconds)
       events = events + 1
       return first or nil, second
     end
-    fiber.deadline = deadline
+    fiber.deadline, fiber.has_news = deadline, has_news
     pause(true)
-    fiber.deadline = nil
+    fiber.deadline, fiber.has_news = nil, nil
   end
 end
 
@@ -161,10 +167,13 @@ end
 ---@return any ...
 function loop.await(task, owner)
   unfinished[task] = true
+  local function is_done()
+    return task:done()
+  end
   local ok, err = pcall(loop.wait, function()
-    if task:done() then return true end
+    if is_done() then return true end
     if owner and owner.check_stall then owner:check_stall() end
-  end)
+  end, nil, is_done)
   if not ok then
     events = events + 1
     loop.stop(task, owner)
@@ -226,7 +235,7 @@ function loop.together(bodies)
   local function all_done()
     return left == 0
   end
-  local ok, err = pcall(loop.wait, all_done)
+  local ok, err = pcall(loop.wait, all_done, nil, all_done)
   if not ok then
     cancel_all(err)
     loop.shield(loop.wait, all_done)

@@ -11,6 +11,7 @@ local BASE_MEMORY = 28 * MB
 local UNITS = { [""] = MB, k = 1 << 10, m = MB, g = 1 << 30 }
 
 local threads, memory = nil, DEFAULT_MEMORY
+local CPUS = native.cpu_count()
 
 ---@param given_threads? string
 ---@param given_memory? string such as "256M"
@@ -28,7 +29,7 @@ end
 ---The CPUs that this process may use, or fewer if --threads says so.
 ---@return integer
 function resources.threads()
-  return math.min(threads or math.maxinteger, native.cpu_count())
+  return math.min(threads or math.maxinteger, CPUS)
 end
 
 ---Half of what is left for rows goes to the drivers' blocks, and half to the batches.

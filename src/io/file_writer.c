@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/file.h>
@@ -22,6 +23,7 @@ typedef struct {
     int64_t flushed;
 } file_writer;
 
+#define DRAFT_MARK ".tdetl-"
 enum { WRITE_BACK_STEP = 2 << 20, LINKS_MAX = 40 };
 
 static bool write_batch(stage *self, batch *b, failure *why) {
@@ -43,18 +45,33 @@ static void release(stage *self) {
     if (file->output.fd >= 0) close(file->output.fd);
 }
 
-// A live run holds a lock on its draft, so one that can be locked was left by a dead run.
-static void remove_dead_drafts(const char *folder, const char *prefix) {
+// A live run holds a lock on its draft, so one that can be locked was left by a dead run. Returns whether the
+// folder holds no drafts of other files.
+static bool remove_dead_drafts(const char *folder, const char *prefix) {
     DIR *listing = opendir(folder);
-    if (!listing) return;
+    if (!listing) return false;
+    bool is_clean = true;
     for (const struct dirent *entry; (entry = readdir(listing));) {
-        if (strncmp(entry->d_name, prefix, strlen(prefix)) != 0) continue;
+        if (strncmp(entry->d_name, prefix, strlen(prefix)) != 0) {
+            is_clean = is_clean && !strstr(entry->d_name, DRAFT_MARK);
+            continue;
+        }
         int fd = openat(dirfd(listing), entry->d_name, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
         if (fd < 0) continue;
         if (flock(fd, LOCK_EX | LOCK_NB) == 0) unlinkat(dirfd(listing), entry->d_name, 0);
         close(fd);
     }
     closedir(listing);
+    return is_clean;
+}
+
+// A run may write thousands of files into one folder, and lists it again only while it has drafts.
+static void tidy_folder(const char *folder, const char *prefix) {
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static char clean_folder[PATH_MAX];
+    pthread_mutex_lock(&lock);
+    if (strcmp(folder, clean_folder) != 0 && remove_dead_drafts(folder, prefix)) stpcpy(clean_folder, folder);
+    pthread_mutex_unlock(&lock);
 }
 
 // Only root can keep another user's ownership. A group that cannot be kept gets no more than everyone has.
@@ -70,8 +87,8 @@ static int open_draft(file_writer *file, bool private_mode, const struct stat *e
     int folder_size = slash ? (int)(slash - file->path) + 1 : 0;
     (void)snprintf(file->folder, sizeof file->folder, "%.*s.", folder_size, file->path);
     char prefix[NAME_MAX];
-    (void)snprintf(prefix, sizeof prefix, ".%.200s.tdetl-", file->path + folder_size);
-    remove_dead_drafts(file->folder, prefix);
+    (void)snprintf(prefix, sizeof prefix, ".%.200s" DRAFT_MARK, file->path + folder_size);
+    tidy_folder(file->folder, prefix);
 
     unsigned long long token;
     if (getrandom(&token, sizeof token, 0) < 0) return -1;

@@ -28,7 +28,7 @@ SHAPES = {
     "long": (0.03, "g, CASE WHEN g % 200 = 0 THEN (SELECT string_agg(md5((g + i)::text), '')"
                    " FROM generate_series(1, 32768) AS i) ELSE 'short' END AS t"),
     "scripts": (1, "g, (repeat('山川海空森', 1 + g % 8) || g)::varchar(60) AS a,"
-                      " (repeat('żółć', 1 + g % 5) || '😀')::varchar(30) AS b"),
+                   " (repeat('żółć', 1 + g % 5) || '😀')::varchar(30) AS b"),
 }
 SHAPE_TITLES = {"integers": "3 integer columns", "decimals": "38-digit decimals", "floats": "Floats",
                 "wide": "500 columns", "nulls": "Mostly NULL", "long": "1 MB values among short ones"}
@@ -57,8 +57,9 @@ def reading(*tables, delay=0):
             create_small_tables(bench)
         elif tables[0] != "orders":
             create(bench, tables[0])
-        if tables[0] in SHAPES:  # Otherwise the first job would pay for bringing it back from the disk.
-            query(bench, f"SELECT sum(octet_length(whole::text)) FROM {tables[0]} AS whole")
+        # Otherwise the first job would pay for bringing the table back from the disk.
+        read = "sum(octet_length(t || ''))" if tables[0] == "long" else "count(ctid)"
+        query(bench, f"SELECT {read} FROM {tables[0]}")
         if delay:
             bench.control("fault", action="stall", seconds=delay, times="always", path="/v3/")
         return {

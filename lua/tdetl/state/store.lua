@@ -7,6 +7,7 @@ local loop = require "tdetl.loop"
 local native = require "tdetl.native"
 local schema = require "tdetl.state.schema"
 local sqlite = require "tdetl.connection.sqlite"
+local statement = require "tdetl.sql.statement"
 local uv = require "luv"
 
 local store = {}
@@ -139,12 +140,29 @@ function store.sql(text, ...)
   return { text = text, values = values }
 end
 
+local MOST_JOINED = 100
+
+---SQLite takes many statements in one call, and a call costs more than such a statement does.
+---@param statements tdetl.Sql[]
+---@return tdetl.Sql[]
+local function joined(statements)
+  local requests = {}
+  for first = 1, #statements, MOST_JOINED do
+    local pieces = {}
+    for index = first, math.min(first + MOST_JOINED - 1, #statements) do
+      table.move({ statements[index], ";" }, 1, 2, #pieces + 1, pieces)
+    end
+    requests[#requests + 1] = statement.join(table.unpack(pieces))
+  end
+  return requests
+end
+
 ---Runs statements in one transaction.
 ---@param statements tdetl.Sql[]
 function store.write(statements)
   store.use(function(own)
     own:transaction(function()
-      for _, sql in ipairs(statements) do
+      for _, sql in ipairs(store.is_shared() and statements or joined(statements)) do
         own:exec(sql)
       end
     end)

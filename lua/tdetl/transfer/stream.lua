@@ -82,18 +82,24 @@ end
 ---@param self tdetl.Stream
 ---@param progress tdetl.Progress
 local function watch(self, progress)
-  loop.wait(function()
-    local failure = self.pipeline:failure()
-    -- Whoever cancelled the pipeline has the real error.
-    if failure and failure.message ~= "cancelled" then self:raise(failure) end
-    if self.writer.session then self.writer.session:check_stall() end
-    if progress:is_due() then
-      local counts = self.pipeline:counts()
-      local bytes = Stream.add_reports(counts, self.reports)
-      progress:update(counts.read, bytes + (self.writer.stage and select(2, native.written(self.writer.stage)) or 0))
+  loop.wait(
+    function()
+      local failure = self.pipeline:failure()
+      -- Whoever cancelled the pipeline has the real error.
+      if failure and failure.message ~= "cancelled" then self:raise(failure) end
+      if self.writer.session then self.writer.session:check_stall() end
+      if progress:is_due() then
+        local counts = self.pipeline:counts()
+        local bytes = Stream.add_reports(counts, self.reports)
+        progress:update(counts.read, bytes + (self.writer.stage and select(2, native.written(self.writer.stage)) or 0))
+      end
+      return self.finished
+    end,
+    nil,
+    function()
+      return self.finished or self.pipeline:failure()
     end
-    return self.finished
-  end)
+  )
 end
 
 ---@param job tdetl.Job
