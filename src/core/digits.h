@@ -1,4 +1,4 @@
-// Decimal digits without a loop or a branch per digit. A function may write past its end, but at most 19
+// Decimal digits without a loop or a branch per digit. A function may write past its end, but at most 20
 // bytes from its start.
 #pragma once
 
@@ -60,19 +60,19 @@ static inline uint64_t digits_power_of_ten(unsigned exponent) {
     return powers[exponent];
 }
 
-INLINED char *digits_put_eight(char *out, uint64_t value) {
-    return digits_put_spread(out, digits_spread((uint32_t)(value % EIGHT_DIGITS)), 8);
-}
-
-// Writes a value that has at most `count` digits (1 to 19), with zeros in front of it. A long one is filled
-// up to nineteen, as a branch on its count would often be foreseen wrongly.
-INLINED char *digits_put_padded(char *out, uint64_t value, unsigned count) {
-    if (count <= 8) return digits_put_spread(out, digits_spread((uint32_t)value), count);
-    value *= digits_power_of_ten(19 - count);
-    unsigned top = (unsigned)(value / EIGHT_DIGITS / EIGHT_DIGITS);
-    *out = (char)('0' + top / 100);
-    digits_put_eight(digits_put_eight(digits_put_pair(out + 1, top % 100), value / EIGHT_DIGITS), value);
-    return out + count;
+// Writes the sixteen digits of a value below 10^16. The steps are those of digits_spread, in a vector.
+INLINED void digits_put_sixteen(char *out, uint64_t value) {
+    typedef uint32_t fours_vector __attribute__((vector_size(16)));
+    typedef uint16_t twos_vector __attribute__((vector_size(16)));
+    enum { IS_LITTLE = __BYTE_ORDER == __LITTLE_ENDIAN };
+    uint32_t high = (uint32_t)(value / EIGHT_DIGITS), low = (uint32_t)(value % EIGHT_DIGITS);
+    twos_vector fours = (twos_vector)(fours_vector){high / 10000, high % 10000, low / 10000, low % 10000};
+    twos_vector hundreds = fours / 100, rest = fours - hundreds * 100;
+    twos_vector twos =
+        (twos_vector)((fours_vector)hundreds << 16 * !IS_LITTLE | (fours_vector)rest << 16 * IS_LITTLE);
+    twos_vector tens = twos / 10,
+                text = tens << 8 * !IS_LITTLE | (twos - tens * 10) << 8 * IS_LITTLE | 0x3030;
+    memcpy(out, &text, sizeof text);
 }
 
 // Of a value above zero. 1233 / 4096 is close to the logarithm of 2.
@@ -86,8 +86,18 @@ INLINED char *digits_put_short(char *out, uint32_t value) {
     return digits_put_spread(out, spread, 8 - (unsigned)__builtin_ctzll(spread | 1ULL << 56U) / 8);
 }
 
-// For a value below 10^19.
+static inline char *digits_put_long(char *out, uint64_t value) {
+    uint64_t sixteen_digits = digits_power_of_ten(16);
+    if (value >= sixteen_digits) {
+        out = digits_put_short(out, (uint32_t)(value / sixteen_digits));
+        digits_put_sixteen(out, value % sixteen_digits);
+        return out + 16;
+    }
+    unsigned count = digits_count(value);
+    digits_put_sixteen(out, value * digits_power_of_ten(16 - count));
+    return out + count;
+}
+
 INLINED char *digits_put(char *out, uint64_t value) {
-    return value < EIGHT_DIGITS ? digits_put_short(out, (uint32_t)value)
-                                : digits_put_padded(out, value, digits_count(value));
+    return value < EIGHT_DIGITS ? digits_put_short(out, (uint32_t)value) : digits_put_long(out, value);
 }

@@ -16,28 +16,42 @@ template <typename Number> bool parse_whole(slice text, Number *value) {
     return result.ec == std::errc() && result.ptr == end;
 }
 
-char *put_scientific(char *out, uint64_t digits, int exponent) {
-    char *end = digits_put(out + 1, digits);
-    exponent += static_cast<int>(end - out) - 2;
-    out[0] = out[1];
-    out[1] = '.';
-    end -= digits < 10;
-    *end++ = 'e';
-    *end++ = exponent < 0 ? '-' : '+';
-    auto size = static_cast<unsigned>(std::abs(exponent));
-    if (size > 99) *end++ = static_cast<char>('0' + size / 100);
-    return digits_put_pair(end, size % 100);
+enum { MOST_DIGITS = 17 };
+
+// Zeros follow the digits, up to the most that a double needs: a branch on their count is hard to foresee.
+void put_significand(char *out, uint64_t digits, int count) {
+    digits *= digits_power_of_ten(static_cast<unsigned>(MOST_DIGITS - count));
+    *out = static_cast<char>('0' + digits / digits_power_of_ten(16));
+    digits_put_sixteen(out + 1, digits % digits_power_of_ten(16));
 }
 
-// `whole` is the part of digits / 10^places that stands before the point.
-char *put_with_point(char *out, uint64_t whole, uint64_t digits, unsigned places) {
-    out = digits_put(out, whole);
-    *out++ = '.';
-    if (places == 20) { // the most, for 17 digits after 0.000
-        *out++ = '0';
-        places--;
+char *put_exponent(char *out, int exponent) {
+    *out++ = 'e';
+    *out++ = exponent < 0 ? '-' : '+';
+    auto size = static_cast<unsigned>(std::abs(exponent));
+    if (size > 99) *out++ = static_cast<char>('0' + size / 100);
+    return digits_put_pair(out, size % 100);
+}
+
+// The number is 0.digits times ten to the power of `point`.
+char *put_decimal(char *out, uint64_t digits, int count, int point) {
+    if (point < -3 || point > 15) {
+        put_significand(out + 1, digits, count);
+        out[0] = out[1];
+        out[1] = '.';
+        return put_exponent(out + count + (count > 1), point - 1);
     }
-    return digits_put_padded(out, digits - whole * digits_power_of_ten(places), places);
+    if (point <= 0) {
+        out = stpcpy(out, "0.000") - 3 - point;
+        put_significand(out, digits, count);
+        return out + count;
+    }
+    char text[2 * MOST_DIGITS] = {};
+    put_significand(text, digits, count);
+    memcpy(out, text, 16);
+    out[point] = '.';
+    memcpy(out + point + 1, text + point, 16);
+    return out + (count > point ? count + 1 : point);
 }
 
 } // namespace
@@ -50,11 +64,8 @@ __attribute__((flatten)) char *float_format(char *out, double value) {
     if (std::isinf(value)) return stpcpy(out, "Infinity");
     if (magnitude == 0) return stpcpy(out, "0");
     auto shortest = jkj::dragonbox::to_decimal(magnitude, jkj::dragonbox::policy::sign::ignore);
-    if (magnitude < 1e-4 || magnitude >= 1e15)
-        return put_scientific(out, shortest.significand, shortest.exponent);
-    auto whole = static_cast<uint64_t>(static_cast<int64_t>(magnitude));
-    if (shortest.exponent >= 0) return digits_put(out, whole);
-    return put_with_point(out, whole, shortest.significand, static_cast<unsigned>(-shortest.exponent));
+    int count = static_cast<int>(digits_count(shortest.significand));
+    return put_decimal(out, shortest.significand, count, count + shortest.exponent);
 }
 
 bool integer_parse(slice text, int64_t *value) {

@@ -6,7 +6,7 @@
 
 #include <stdint.h>
 
-enum { NUMBER_TEXT_MAX = 32 };
+enum { NUMBER_TEXT_MAX = 40 };
 
 // The formatters write at most NUMBER_TEXT_MAX bytes and return the end.
 INLINED char *integer_format(char *out, int64_t value) {

@@ -63,11 +63,17 @@ INLINED bool read_value(column *c, size_t row, bool padded, slice value, size_t 
     case KIND_BOOLEAN:
     case KIND_INTEGER:
         // A constant size lets each case become one load.
-        if (value.size == 8) out->integer = get_big_endian_signed(value.data, 8);
-        if (value.size == 4) out->integer = get_big_endian_signed(value.data, 4);
-        if (value.size == 2) out->integer = get_big_endian_signed(value.data, 2);
-        if (value.size == 1) out->integer = value.data[0] != 0;
-        return value.size == 8 || value.size == 4 || value.size == 2 || value.size == 1;
+        if (value.size == 4)
+            out->integer = get_big_endian_signed(value.data, 4);
+        else if (value.size == 8)
+            out->integer = get_big_endian_signed(value.data, 8);
+        else if (value.size == 2)
+            out->integer = get_big_endian_signed(value.data, 2);
+        else if (value.size == 1)
+            out->integer = value.data[0] != 0;
+        else
+            return false;
+        return true;
     case KIND_FLOAT:
         if (value.size == 8) out->real = double_of_bits(get_big_endian(value.data, 8));
         if (value.size == 4) out->real = float_widen(float_of_bits((uint32_t)get_big_endian(value.data, 4)));
