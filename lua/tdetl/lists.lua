@@ -92,6 +92,17 @@ function lists.merge(...)
   return result
 end
 
+---The items between commas, without the blanks around them.
+---@param text? string
+---@return string[]
+function lists.split(text)
+  local items = {}
+  for item in (text or ""):gmatch("[^,]+") do
+    items[#items + 1] = item:match("^%s*(%S.-)%s*$")
+  end
+  return items
+end
+
 ---A list as it is, and anything else as a list of one.
 ---@param value any
 ---@return any[]?

@@ -76,16 +76,7 @@ local TYPES = {
     end),
   },
   timestamp = { "a timestamp such as 2024-01-31T10:00:00Z, or now", attempt(time.timestamp) },
-  list = {
-    "a list with commas between its items",
-    function(text)
-      local items = {}
-      for item in text:gmatch("[^,]+") do
-        items[#items + 1] = item:match("^%s*(%S.-)%s*$")
-      end
-      return items
-    end,
-  },
+  list = { "a list with commas between its items", lists.split },
   secret = { "text", tostring },
 }
 

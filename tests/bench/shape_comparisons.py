@@ -96,12 +96,12 @@ TURBODBC = "{conda_python} {bench}/peers/turbodbc_csv.py"
 ORDERS, SMALL = reading("orders"), reading(*SMALL_TABLES)
 
 JOBS = {
-    "fetch-2": Job(PEER + "fetch-2", counted("orders"), odbc_options=BARE, prepare=ORDERS),
-    "tdetl-csv-2": Job(EXPORT + "from=odbc to=csv.gz", same_as("orders"), prepare=ORDERS),
-    "tdetl-upload-2": Job(EXPORT + "from=odbc to=treasure_data", outputs.uploaded_rows, prepare=ORDERS),
-    "copy-2": Job(PEER + "copy-2", counted("orders"), prepare=ORDERS),
-    "tdetl-libpq-csv": Job(EXPORT + "from=libpq to=csv.gz", same_as("orders"), prepare=ORDERS),
-    "psql-pigz": Job(PEER + "psql-pigz", same_as("orders"), prepare=ORDERS),
+    "fetch-2": Job(PEER + "fetch-2", counted("orders"), 5, odbc_options=BARE, prepare=ORDERS),
+    "tdetl-csv-2": Job(EXPORT + "from=odbc to=csv.gz", same_as("orders"), 5, prepare=ORDERS),
+    "tdetl-upload-2": Job(EXPORT + "from=odbc to=treasure_data", outputs.uploaded_rows, 5, prepare=ORDERS),
+    "copy-2": Job(PEER + "copy-2", counted("orders"), 5, prepare=ORDERS),
+    "tdetl-libpq-csv": Job(EXPORT + "from=libpq to=csv.gz", same_as("orders"), 5, prepare=ORDERS),
+    "psql-pigz": Job(PEER + "psql-pigz", same_as("orders"), 5, prepare=ORDERS),
     "tdetl-libpq-msgpack": Job(EXPORT + "from=libpq to=msgpack.gz", msgpack_rows, prepare=ORDERS),
     "connectorx": Job("{connectorx_python} {bench}/peers/connectorx_fetch.py", counted("orders"), prepare=ORDERS),
     "tdetl-delayed": Job(EXPORT + "from=odbc to=treasure_data", outputs.committed_count,
@@ -147,9 +147,9 @@ TARGETS = [
 ]
 
 for shape in sorted(SHAPES.keys() - {"scripts"}):
-    JOBS[f"tdetl-{shape}-shape"] = Job(EXPORT + "from=libpq to=csv.gz", same_as(shape), prepare=reading(shape))
-    JOBS[f"psql-{shape}-shape"] = Job(PEER + "psql-pigz", same_as(shape), prepare=reading(shape))
-    JOBS[f"copy-{shape}-shape"] = Job(PEER + "copy-2", counted(shape), prepare=reading(shape))
+    JOBS[f"tdetl-{shape}-shape"] = Job(EXPORT + "from=libpq to=csv.gz", same_as(shape), 5, prepare=reading(shape))
+    JOBS[f"psql-{shape}-shape"] = Job(PEER + "psql-pigz", same_as(shape), 5, prepare=reading(shape))
+    JOBS[f"copy-{shape}-shape"] = Job(PEER + "copy-2", counted(shape), 5, prepare=reading(shape))
     TARGETS.append(Target("shapes", "seconds", f"psql-{shape}-shape", over=f"tdetl-{shape}-shape", at_least=2,
                           limit=f"copy-{shape}-shape", title=f"{SHAPE_TITLES[shape]} | psql, pigz -1"))
     TARGETS.append(Target("shapes", "peak_mb", f"tdetl-{shape}-shape", at_most=None if shape == "long" else 64))

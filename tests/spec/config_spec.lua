@@ -5,28 +5,7 @@ local teradata = require "support.teradata"
 local treasure_data = require "support.treasure_data"
 local workspace = require "support.workspace"
 
-local CONNECTOR = [[
-in:
-  type: teradata
-  host: %s
-  port: 1025
-  user: etl
-  password: "{{ env.DW_PASSWORD }}"
-  database: sales
-  options: {"TMODE": "ANSI"}
-  connect_timeout: 300
-  socket_timeout: 1800
-%s
-  fetch_rows: 10000
-  incremental: true
-filters:
-  - type: add_time
-    from_value: {mode: upload_time}
-    to_column: {name: time}
-out:
-  type: td
-  mode: append
-]]
+local CONNECTOR = require "support.connector_config"
 
 describe("a config", function()
   local td, system, folder
@@ -111,7 +90,7 @@ describe("a config", function()
     } do
       it("goes on from its last run, and so does its recipe: " .. name, function()
         create_orders(name)
-        local loaded = both_ways(name, CONNECTOR:format(system.host, source), nil, "time")
+        local loaded = both_ways(name, CONNECTOR:format(system.host, '"{{ env.DW_PASSWORD }}"', source), nil, "time")
         assert.same({ { id = 101, price = 9.5, created_at = "2025-08-26 12:10:42.010001" } }, loaded)
         assert.near(os.time(), rows(name)[1].time, 60)
 

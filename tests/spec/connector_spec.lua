@@ -6,28 +6,7 @@ local teradata = require "support.teradata"
 local treasure_data = require "support.treasure_data"
 local workspace = require "support.workspace"
 
-local CONFIG = [[
-in:
-  type: teradata
-  host: %s
-  port: 1025
-  user: etl
-  password: %s
-  database: sales
-  options: {"TMODE": "ANSI"}
-  connect_timeout: 300
-  socket_timeout: 1800
-  fetch_rows: 10000
-  incremental: true
-%s
-filters:
-  - type: add_time
-    from_value: {mode: upload_time}
-    to_column: {name: time}
-out:
-  type: td
-  mode: append
-]]
+local CONFIG = require "support.connector_config"
 local BY_TIME = [[
   source_type: query
   query: |

@@ -101,10 +101,9 @@ end
 ---A cursor's position as Embulk writes it. JSON's strings and lists are YAML too.
 ---@param position? string
 local function diff_text(position)
-  local values = {}
-  for part in (position or ""):gmatch("[^,]+") do
-    values[#values + 1] = part:find("^%-?%d+$") and part or json.encode(part)
-  end
+  local values = lists.map(lists.split(position), function(part)
+    return part:find("^%-?%d+$") and part or json.encode(part)
+  end)
   return values[1] and ("in:\n  last_record: [%s]\n"):format(table.concat(values, ", ")) or "{}\n"
 end
 

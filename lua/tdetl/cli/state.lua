@@ -117,13 +117,12 @@ end
 ---@param checkpoint tdetl.Checkpoint
 ---@param value string
 local function going_on_after(checkpoint, value)
-  local job, after = checkpoint.job, {}
+  local job, after = checkpoint.job, lists.split(value)
   if not job.incremental then errors.usage("%s is not incremental, so it has no cursor to set", job.name) end
-  for part in value:gmatch("%s*([^,]+)") do
+  for _, part in ipairs(after) do
     if not (part:find("^%-?%d+$") or native.canonical("timestamptz", part)) then
       errors.usage('"%s" is neither a whole number nor a timestamp such as 2025-08-26T12:10:42.010000', part)
     end
-    table.insert(after, part)
   end
   if #after ~= #job.incremental.columns then
     errors.usage("%s needs a value for each of %s", job.name, table.concat(job.incremental.columns, ", "))
