@@ -9,10 +9,11 @@
 static const struct {
     void (*write_key)(const encoder *, size_t, buffer *);
     void (*add_column)(draft *, const encoder *, size_t, const column *);
+    size_t escape_size; // the most that one byte of text becomes
 } formats[] = {
-    [FORMAT_CSV] = {csv_write_key, csv_add_column},
-    [FORMAT_JSONL] = {jsonl_write_key, jsonl_add_column},
-    [FORMAT_MSGPACK] = {msgpack_write_key, msgpack_add_column},
+    [FORMAT_CSV] = {csv_write_key, csv_add_column, 2},
+    [FORMAT_JSONL] = {jsonl_write_key, jsonl_add_column, JSON_ESCAPE_MAX},
+    [FORMAT_MSGPACK] = {msgpack_write_key, msgpack_add_column, 1},
 };
 
 typedef struct {
@@ -29,25 +30,27 @@ static const column *column_of(const encoder *e, const batch *b, size_t index, s
     return &b->columns[has_raw ? raw : e->fields.items[index].slot];
 }
 
-// The most that a value's bytes take in any format. A short value is not worth looking at.
-static inline size_t room_for_bytes(slice value, kind k) {
-    if (value.size <= 512) return value.size * ESCAPE_MAX;
-    if (k != KIND_TEXT) return value.size + value.size / 3;
+// The most that a value's bytes take. A short text is not worth looking at.
+static inline size_t room_for_bytes(slice value, kind k, size_t escape_size) {
+    if (k != KIND_TEXT) return value.size + value.size / 3; // base64
+    if (value.size <= 512 || escape_size == 1) return value.size * escape_size;
     size_t room = value.size;
     for (size_t at = 0; (at += scan_special((slice){value.data + at, value.size - at}, '\\')) < value.size;
          at++)
-        room += ESCAPE_MAX;
+        room += escape_size - 1;
     return room;
 }
 
 static void make_room(draft *d, const encoder *e, const batch *b, buffer *out) {
     enum { WRAPPING = 4 }; // quotes and a guard, or a header
+    size_t escape_size = formats[e->format].escape_size;
     size_t sizes[DRAFT_ROWS] = {0}, fixed = e->keys[e->fields.count].size + BUFFER_STEP, total = 0;
     for (size_t index = 0; index < e->fields.count; index++) {
         const column *c = column_of(e, b, index, d->rows[0]);
         fixed += e->keys[index].size + kind_text_max(c->kind) + WRAPPING;
         for (size_t i = 0; kind_has_bytes(c->kind) && i < d->count; i++)
-            if (!c->nulls[d->rows[i]]) sizes[i] += room_for_bytes(column_bytes(c, d->rows[i]), c->kind);
+            if (!c->nulls[d->rows[i]])
+                sizes[i] += room_for_bytes(column_bytes(c, d->rows[i]), c->kind, escape_size);
     }
     for (size_t i = 0; i < d->count; i++) total += fixed + sizes[i];
     char *start = buffer_reserve(out, total);

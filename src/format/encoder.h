@@ -23,7 +23,7 @@ typedef struct {
 // A stage that leaves the encoded rows in each batch's payload. It takes over the fields and raw_slots.
 stage *encode_stage_new(encoder settings);
 
-enum { DRAFT_ROWS = 64, ESCAPE_MAX = sizeof "\\u0000" - 1 };
+enum { DRAFT_ROWS = 64, JSON_ESCAPE_MAX = sizeof "\\u0000" - 1 };
 
 // Some rows while they are written, a column at a time: that keeps to one kind of value and few places in
 // memory. Each has room enough of its own, and the gaps are closed afterwards.

@@ -77,10 +77,20 @@ static int fastest_good_window(payload *piece) {
 }
 
 static bool deflate_fastest(payload *piece, gzip_tuning *tuning) {
-    if (piece->plain.size >= TRIAL_SIZE && tuning->pieces++ % PIECES_PER_TRIAL == 0)
+    bool is_trial = piece->plain.size >= TRIAL_SIZE && tuning->pieces_to_trial <= 0;
+    if (is_trial) {
+        tuning->pieces_to_trial = PIECES_PER_TRIAL;
         tuning->window_bits = fastest_good_window(piece);
+    }
+    if (!deflate_with_isal(piece, piece->plain.size, tuning->window_bits)) return false;
     piece->crc = crc32_gzip_refl(0, (uint8_t *)piece->plain.data, piece->plain.size);
-    return deflate_with_isal(piece, piece->plain.size, tuning->window_bits);
+    // Rows that pack worse than they did may need a longer window, so the next trial comes sooner.
+    double ratio = (double)piece->packed.size / (double)piece->plain.size;
+    if (is_trial) tuning->ratio = ratio;
+    if (tuning->pieces_to_trial > 0)
+        tuning->pieces_to_trial -=
+            tuning->window_bits && ratio > tuning->ratio * 1.1 ? PIECES_PER_TRIAL / 4 : 1;
+    return true;
 }
 
 const char *gzip_fastest_name(void) {

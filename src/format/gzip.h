@@ -9,8 +9,8 @@
 
 // What the fastest compressor has learnt about the pieces of one stream. It starts zeroed.
 typedef struct {
-    atomic_uint pieces;
-    atomic_int window_bits;
+    atomic_int pieces_to_trial, window_bits;
+    _Atomic double ratio; // of packed to plain bytes, in the piece of the last trial
 } gzip_tuning;
 
 // Packs the payload's plain bytes as such a piece. A negative level is the fastest compressor of this build.

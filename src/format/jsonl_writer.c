@@ -9,7 +9,7 @@
 static char *put_escape(char *out, char byte) {
     static const char plain[] = "\"\\\n\r\t", letters[] = "\"\\nrt";
     const char *found = byte ? strchr(plain, byte) : NULL;
-    if (!found) return out + snprintf(out, ESCAPE_MAX + 1, "\\u%04x", (unsigned char)byte);
+    if (!found) return out + snprintf(out, JSON_ESCAPE_MAX + 1, "\\u%04x", (unsigned char)byte);
     out[0] = '\\';
     out[1] = letters[found - plain];
     return out + 2;
@@ -27,7 +27,7 @@ static char *put_escaped(char *out, slice text) {
 
 void jsonl_write_string(slice text, buffer *out) {
     buffer_append_byte(out, '"');
-    buffer_end_at(out, put_escaped(buffer_reserve(out, text.size * ESCAPE_MAX), text));
+    buffer_end_at(out, put_escaped(buffer_reserve(out, text.size * JSON_ESCAPE_MAX), text));
     buffer_append_byte(out, '"');
 }
 

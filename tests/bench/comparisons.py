@@ -46,6 +46,7 @@ JOBS = {
     "tdetl-wide": Job(WIDE_CSV, outputs.csv_rows, 5),
     "pyodbc-upload": Job("{python} {bench}/peers/pyodbc_upload.py", outputs.uploaded_rows, 1, odbc_options=STREAM),
     "turbodbc-csv": Job("{conda_python} {bench}/peers/turbodbc_csv.py", outputs.csv_rows, 1, odbc_options=STREAM),
+    "fetch-x10": Job(FETCH_LOOP, outputs.printed_count, 1, copies=10, odbc_options=BARE),
     "tdetl-upload-x10": Job(UPLOAD, outputs.committed_count, 1, copies=10),
     "tdetl-csv-x10": Job(CSV, outputs.csv_count, 1, copies=10),
 }
@@ -63,6 +64,8 @@ TARGETS = [
            title="ODBC to gzipped CSV | turbodbc, pyarrow"),
     Target("csv", "size_over_gzip_6", "tdetl-csv", at_most=1.15),
     Target("csv", "peak_mb", "tdetl-csv", at_most=64),
+    Target("memory", "seconds", "tdetl-upload-x10", over="fetch-x10", at_most=1.15,
+           title="Ten times the rows to Treasure Data | bare fetch loop"),
     Target("memory", "peak_mb", "tdetl-upload-x10", at_most=64),
     Target("memory", "peak_mb", "tdetl-csv-x10", at_most=64),
     Target("wide", "seconds", "tdetl-wide", over="fetch-wide", at_most=1.15,

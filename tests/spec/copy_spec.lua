@@ -204,6 +204,24 @@ for index, source in ipairs(SOURCES) do
   end)
 end
 
+describe("copying many tables", function()
+  local source, target = SOURCES[3], TARGETS[3]
+
+  it("loads them all on one connection, and takes a new one after a failure", function()
+    for _, name in ipairs { "many_a", "many_b", "many_c", "many_d", "many_e" } do
+      source:create(name, "id INT", "1")
+      target:create(name, name == "many_c" and "id INT CHECK (id > 1)" or "id INT")
+      target:sql(("ALTER TABLE %s ADD server INT DEFAULT pg_backend_pid()"):format(name))
+    end
+    expect({ "3 .*many_c" }, script_for(source, target):ok 'copy("many_*", { keep_going = true, compare_ddl = false })')
+    assert.equal(
+      "t,f,t",
+      target:sql [[SELECT a.server = b.server, b.server = d.server, d.server = e.server
+        FROM many_a a, many_b b, many_d d, many_e e]]
+    )
+  end)
+end)
+
 describe("copying between Teradata systems", function()
   local source, target = SOURCES[1], TARGETS[1]
   local from, to, recipe = source.database, target.database, script_for(source, target)

@@ -48,16 +48,20 @@ static void gzip_pieces_make_one_member(void **state) {
 }
 
 // Repeats that lie far apart, as a column of a few hundred long names has them, need the long window.
-static void gzip_keeps_the_window_that_the_data_needs(void **state) {
+static void gzip_finds_the_window_that_the_rows_need(void **state) {
     (void)state;
     payload piece = {0};
     buffer names = {0};
     gzip_tuning tuning = {0};
     failure why;
+    random_text(&piece.plain, 200000, "0123456789");
+    assert_true(gzip_compress(&piece, GZIP_FASTEST, &tuning, &why));
+    tuning.window_bits = 8; // as those digits may well have chosen
+    piece.plain.size = 0;
     random_text(&names, 12800, NULL);
     for (int row = 0; row < 4000; row++)
         buffer_append(&piece.plain, names.data + random_between(0, 199) * 64, 64);
-    assert_true(gzip_compress(&piece, GZIP_FASTEST, &tuning, &why));
+    for (int count = 0; count < 6; count++) assert_true(gzip_compress(&piece, GZIP_FASTEST, &tuning, &why));
     assert_in_range(piece.packed.size, names.size, piece.plain.size / 2);
     buffer_free(&names);
     buffer_free(&piece.plain);
@@ -193,7 +197,7 @@ static void postgres_values_are_the_servers(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(gzip_pieces_make_one_member),
-                                       cmocka_unit_test(gzip_keeps_the_window_that_the_data_needs),
+                                       cmocka_unit_test(gzip_finds_the_window_that_the_rows_need),
                                        cmocka_unit_test(msgpack_matches_the_library),
                                        cmocka_unit_test(postgres_values_read_back),
                                        cmocka_unit_test(postgres_values_are_the_servers)};

@@ -123,6 +123,17 @@ local function prepare(job)
   return entries
 end
 
+---@param entry tdetl.CopyEntry
+local function copy_table(job, entry)
+  local from, to = ends(job, entry)
+  local result = entry.settings.copy ~= "statistics" and rows.copy(from, to, entry) or {}
+  if entry.settings.copy ~= "data" then statistics.copy(from, to, entry) end
+  return lists.merge(
+    result,
+    { source = table.concat(entry.parts, "."), target = table.concat(entry.target_parts, ".") }
+  )
+end
+
 ---@class tdetl.CopyResult: tdetl.TransferResult
 ---@field tables (tdetl.TransferResult|{ source: string, target: string })[]
 
@@ -136,14 +147,10 @@ function copy.run(given)
       return prepare(job)
     end
   )
-  local tables = flow.each(entries, { jobs = job.jobs, keep_going = job.keep_going }, function(entry)
-    local from, to = ends(job, entry)
-    local result = entry.settings.copy ~= "statistics" and rows.copy(from, to, entry) or {}
-    if entry.settings.copy ~= "data" then statistics.copy(from, to, entry) end
-    return lists.merge(
-      result,
-      { source = table.concat(entry.parts, "."), target = table.concat(entry.target_parts, ".") }
-    )
+  local tables = sessions.sharing_writers(function()
+    return flow.each(entries, { jobs = job.jobs, keep_going = job.keep_going }, function(entry)
+      return copy_table(job, entry)
+    end)
   end)
   local result = { tables = tables, seconds = native.now() - started }
   for _, key in ipairs { "rows_read", "rows_written", "rows_filtered", "rows_rejected", "bytes" } do

@@ -1,6 +1,7 @@
 -- The recipe's own connections: one to each database, and one more for each job that runs beside others.
 local Session = require "tdetl.db.session"
 local errors = require "tdetl.errors"
+local lists = require "tdetl.lists"
 local loop = require "tdetl.loop"
 
 local sessions = {}
@@ -87,6 +88,39 @@ function sessions.reserve(cleanup)
   return function(body, ...)
     loop.within({ sessions = set }, body, ...)
   end
+end
+
+---A connection for a sink, until `cleanup` closes.
+---@param database tdetl.Database
+---@param cleanup tdetl.Cleanup
+---@param may_serve_again fun(): boolean? asked at the end, inside `sharing_writers`
+---@return tdetl.Session
+function sessions.for_writing(database, cleanup, may_serve_again)
+  local idle = loop.context().idle_writers
+  local _, index = lists.find(idle or {}, function(session)
+    return session.database == database
+  end)
+  local session = index and table.remove(idle, index) or Session.open(database, "write")
+  cleanup:add(function()
+    if idle and not session.broken and may_serve_again() then return table.insert(idle, session) end
+    session:close()
+  end)
+  return session
+end
+
+---Lets the sinks inside `body` pass their connections on, as logging on costs more than loading a small table. None
+---of the recipe's code may run there, since it could change what a new connection would find.
+---@generic T
+---@param body fun(): T
+---@return T
+function sessions.sharing_writers(body)
+  local idle, cleanup <close> = {}, loop.cleanup()
+  cleanup:add(function()
+    for _, session in ipairs(idle) do
+      session:close()
+    end
+  end)
+  return (loop.within({ idle_writers = idle }, body))
 end
 
 ---Runs `body` with connections of its own.

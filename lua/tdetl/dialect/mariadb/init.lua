@@ -129,14 +129,17 @@ function mariadb:read(reader, stream)
   paging.read(reader, stream)
 end
 
+local TABLES = [[SELECT table_schema, table_name, table_type = 'VIEW', CAST(table_rows AS SIGNED)
+  FROM information_schema.tables WHERE ]]
+local AS_WRITTEN = TABLES .. "table_schema = COALESCE(?, DATABASE()) AND table_name = ?"
+local IN_ANY_CASE = TABLES
+  .. "LOWER(table_schema) = LOWER(COALESCE(?, DATABASE())) AND LOWER(table_name) = LOWER(COALESCE(?, table_name))"
+
+-- A name as written is looked up directly; any other costs a pass over every table of the server.
 function mariadb:list_tables(session, schema, name)
-  local rows = session:rows {
-    text = [[SELECT table_schema, table_name, table_type = 'VIEW', CAST(table_rows AS SIGNED)
-      FROM information_schema.tables
-      WHERE LOWER(table_schema) = LOWER(COALESCE(?, DATABASE()))
-        AND LOWER(table_name) = LOWER(COALESCE(?, table_name))]],
-    values = { schema or native.null, name or native.null },
-  }
+  local values = { schema or native.null, name or native.null }
+  local rows = name and session:rows { text = AS_WRITTEN, values = values } or {}
+  if not rows[1] or rows[1][2] ~= name then rows = session:rows { text = IN_ANY_CASE, values = values } end
   return lists.map(rows, function(row)
     return { schema = row[1], name = row[2], view = row[3] == 1, rows = row[4] }
   end)

@@ -331,13 +331,12 @@ end
 
 function postgresql:indexes(session, info)
   return self:group_indexes(session:rows {
-    text = [[SELECT i.indexrelid::regclass::text, i.indisunique::int, i.indisprimary::int, a.attname::text
-      FROM pg_index i JOIN pg_class c ON c.oid = i.indexrelid JOIN pg_am m ON m.oid = c.relam,
-        unnest(i.indkey::int2[]) WITH ORDINALITY k (number, place), pg_attribute a
-      WHERE i.indrelid = to_regclass(?::text) AND a.attrelid = i.indrelid AND a.attnum = k.number
-        AND k.place <= i.indnkeyatts
-        AND i.indexprs IS NULL AND i.indpred IS NULL AND i.indisvalid AND m.amname = 'btree'
-      ORDER BY i.indexrelid, k.place]],
+    text = [[SELECT indexrelid::regclass::text, indisunique::int, indisprimary::int,
+        (SELECT attname::text FROM pg_attribute WHERE attrelid = indrelid AND attnum = indkey[place])
+      FROM pg_index, generate_series(0, indnkeyatts - 1) place
+      WHERE indrelid = to_regclass(?::text) AND indexprs IS NULL AND indpred IS NULL AND indisvalid
+        AND (SELECT relam FROM pg_class WHERE oid = indexrelid) = (SELECT oid FROM pg_am WHERE amname = 'btree')
+      ORDER BY indexrelid, place]],
     values = { info.sql },
   })
 end

@@ -1,7 +1,6 @@
 -- Loads a database table in one transaction: directly where a refused row can be undone there, and otherwise,
 -- and for an upsert, through a staging table.
 local Select = require "tdetl.sql.select"
-local Session = require "tdetl.db.session"
 local catalog = require "tdetl.db.catalog"
 local errors = require "tdetl.errors"
 local lists = require "tdetl.lists"
@@ -37,6 +36,7 @@ local statement = require "tdetl.sql.statement"
 ---@field shares? tdetl.Shares
 ---@field method "insert"|"upsert"|"merge"
 ---@field deleted? integer
+---@field committed? boolean
 ---@field before_commit { run: fun(session: tdetl.Session), explain?: tdetl.Sql[] }[] in the transaction
 local Writer = { batch_bytes = 2 << 20, footprint = 1.5 } -- each batch costs two round trips
 Writer.__index = Writer
@@ -53,9 +53,9 @@ function Writer.new(table_, job, plan, reader)
       table_.database.label
     )
   end
-  local session = Session.open(table_.database, "write")
-  job.cleanup:add(function()
-    session:close()
+  local self ---@type tdetl.DatabaseWriter?
+  local session = sessions.for_writing(table_.database, job.cleanup, function()
+    return self and self.committed
   end)
   if job.spread and session.file then
     errors.usage(
@@ -63,7 +63,7 @@ function Writer.new(table_, job, plan, reader)
       table_.database.label
     )
   end
-  local self = setmetatable({
+  self = setmetatable({
     job = job,
     session = session,
     target = catalog.find(session, table_.parts),
@@ -255,6 +255,7 @@ function Writer:commit()
     action.run(self.session)
   end
   self.session:commit()
+  self.committed = true
 end
 
 function Writer:explain(show)
