@@ -111,8 +111,6 @@ int decimal_compare(slice a, slice b) {
 
 // Up to 15 digits and their power of ten are both exact as doubles, so one division rounds correctly.
 static bool short_to_double(slice decimal, double *value) {
-    static const double tens[] = {1,   1e1, 1e2,  1e3,  1e4,  1e5,  1e6, 1e7,
-                                  1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14};
     if (decimal.size > 15 || !decimal_is_finite(decimal)) return false;
     bool negative = decimal.data[0] == '-';
     int64_t digits = 0;
@@ -123,7 +121,7 @@ static bool short_to_double(slice decimal, double *value) {
         else
             digits = digits * 10 + (decimal.data[i] - '0');
     }
-    *value = (double)(negative ? -digits : digits) / tens[places];
+    *value = (double)(negative ? -digits : digits) / (double)digits_power_of_ten((unsigned)places);
     return true;
 }
 

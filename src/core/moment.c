@@ -100,8 +100,7 @@ INLINED bool parse_clock(scanner *s, int most_hours, moment *m) {
     return true;
 }
 
-static bool parse_offset(scanner rest_of_text, int32_t *offset) {
-    scanner *s = &rest_of_text;
+INLINED bool parse_offset(scanner *s, int32_t *offset) {
     skip(s, ' ');
     slice rest = {s->at, (size_t)(s->end - s->at)};
     if (slice_is(rest, "Z") || slice_is(rest, "UTC") || slice_is(rest, "GMT")) return true;
@@ -143,7 +142,7 @@ bool moment_parse(slice text, kind k, moment *m) {
         if (!(skip(&s, ' ') || skip(&s, 'T') || skip(&s, 't')) || !parse_clock(&s, 23, m)) return false;
     }
     int32_t offset = 0;
-    if (s.at != s.end && !parse_offset(s, &offset)) return false;
+    if (s.at != s.end && !parse_offset(&s, &offset)) return false;
     m->seconds -= offset;
     if (kind_is_zoned(k)) m->offset = offset;
     return k != KIND_DATE || (m->seconds % SECONDS_PER_DAY == 0 && m->nanos == 0);

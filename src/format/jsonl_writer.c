@@ -18,7 +18,7 @@ static char *put_escape(char *out, char byte) {
 static char *put_escaped(char *out, slice text) {
     for (;;) {
         size_t run = scan_special(text, '\\');
-        out = mempcpy(out, text.data, run);
+        if (run) out = mempcpy(out, text.data, run); // empty text may have no address
         if (run == text.size) return out;
         out = put_escape(out, text.data[run]);
         text = (slice){text.data + run + 1, text.size - run - 1};
