@@ -33,14 +33,15 @@ static char *put_quoted(char *out, slice text, bool guarded) {
 }
 
 // The text lies in a buffer.
-INLINED char *put_text(char *out, const encoder *e, slice text, bool is_name) {
+INLINED char *put_text(char *out, const encoder *e, slice text, bool is_name, bool is_plain) {
     bool guarded = e->spreadsheet && csv_needs_guard(text);
     // Readers that trim blanks or skip a byte order mark leave a quoted value alone.
     bool plain = text.size && !guarded && text.data[0] != ' ' && text.data[text.size - 1] != ' ' &&
-                 text.data[0] != '\xEF' && copy_if_plain(out, text, e->separator);
+                 text.data[0] != '\xEF' && (is_plain || copy_if_plain(out, text, e->separator));
     // Readers tell the separator from the first lines, and spreadsheets take it from the user's settings.
     if (is_name || e->fields.count == 1 || e->spreadsheet) plain = plain && !holds_any_separator(text);
-    return plain ? out + text.size : put_quoted(out, text, guarded);
+    if (!plain) return put_quoted(out, text, guarded);
+    return is_plain ? copy_in_steps(out, text) : out + text.size;
 }
 
 static char *adapt_for_people(const encoder *e, kind k, char *text, char *end) {
@@ -54,10 +55,10 @@ static char *adapt_for_people(const encoder *e, kind k, char *text, char *end) {
     return end + 1;
 }
 
-INLINED char *put_value(char *out, const encoder *e, const column *c, size_t row) {
+INLINED char *put_value(char *out, const encoder *e, const column *c, size_t row, bool is_plain) {
     if (c->nulls[row]) return out;
     if (c->kind == KIND_TEXT || (c->kind == KIND_BINARY && !c->cells[row].span.size))
-        return put_text(out, e, column_bytes(c, row), false);
+        return put_text(out, e, column_bytes(c, row), false, is_plain);
     char *end = column_put(out, c, row, e->style);
     return e->spreadsheet || e->decimal_comma ? adapt_for_people(e, c->kind, out, end) : end;
 }
@@ -75,7 +76,8 @@ void csv_write_header(const encoder *e, buffer *out) {
         name.size = 0;
         buffer_append_text(&name, e->fields.items[i].name);
         csv_write_key(e, i, out);
-        buffer_end_at(out, put_text(buffer_reserve(out, name.size * 2 + 3), e, buffer_from(&name, 0), true));
+        buffer_end_at(
+            out, put_text(buffer_reserve(out, name.size * 2 + 3), e, buffer_from(&name, 0), true, false));
     }
     csv_write_key(e, e->fields.count, out);
     buffer_free(&name);

@@ -73,19 +73,33 @@ static void write_rows(draft *d, const encoder *e, const batch *b, buffer *out) 
     buffer_end_at(out, put);
 }
 
+// One pass over all of a column's bytes is much quicker than one for each value.
+static bool *find_plain_fields(const encoder *e, const batch *b) {
+    bool *is_plain = memory_zeroed(e->fields.count, sizeof *is_plain);
+    for (size_t i = 0; e->format != FORMAT_MSGPACK && !e->raw_slots && i < e->fields.count; i++) {
+        const column *c = &b->columns[e->fields.items[i].slot];
+        slice all = buffer_from(&c->bytes, 0);
+        is_plain[i] = c->kind == KIND_TEXT &&
+                      scan_special(all, e->format == FORMAT_CSV ? e->separator : (char)'\\') == all.size;
+    }
+    return is_plain;
+}
+
 static bool encode(stage *base, batch *b, failure *why) {
     encode_stage *self = (encode_stage *)base;
     const encoder *e = &self->encoder;
     payload *out = &b->payload;
     size_t most_rows = e->raw_slots ? 1 : DRAFT_ROWS; // with raw text, each row has columns of its own
     out->plain.size = out->rows = 0;
+    bool *is_plain = find_plain_fields(e, b);
+    draft d = {.is_plain = is_plain};
     for (size_t row = 0; row < b->rows;) {
-        draft d;
         for (d.count = 0; row < b->rows && d.count < most_rows; row++)
             if (b->fates[row] == e->fate) d.rows[d.count++] = row;
         if (d.count) write_rows(&d, e, b, &out->plain);
         out->rows += d.count;
     }
+    free(is_plain);
     return e->gzip == GZIP_NONE || gzip_compress(out, e->gzip, &self->tuning, why);
 }
 

@@ -37,12 +37,12 @@ static bool is_bare(const column *c, size_t row) {
     return kind_is_numeric(c->kind);
 }
 
-INLINED char *put_value(char *out, const encoder *e, const column *c, size_t row) {
+INLINED char *put_value(char *out, const encoder *e, const column *c, size_t row, bool is_plain) {
     if (c->nulls[row]) return stpcpy(out, "null");
     bool quoted = !is_bare(c, row);
     *out = '"';
     out += quoted;
-    if (c->kind == KIND_TEXT) {
+    if (c->kind == KIND_TEXT && !is_plain) {
         slice text = column_bytes(c, row);
         out = copy_if_plain(out, text, '\\') ? out + text.size : put_escaped(out, text);
     } else {

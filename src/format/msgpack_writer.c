@@ -35,7 +35,8 @@ INLINED char *put_moment(char *out, const encoder *e, const column *c, size_t ro
     return put_length(out, size, false) + size;
 }
 
-INLINED char *put_value(char *out, const encoder *e, const column *c, size_t row) {
+INLINED char *put_value(char *out, const encoder *e, const column *c, size_t row, bool is_plain) {
+    (void)is_plain;
     const cell *value = &c->cells[row];
     if (c->nulls[row]) return put_big_endian(out, 0xC0, 1);
     if (c->kind == KIND_INTEGER) return put_integer(out, value->integer);

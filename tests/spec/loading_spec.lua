@@ -291,6 +291,14 @@ for _, db in ipairs { psqlodbc, libpq } do
   end)
 end
 
+describe("an upsert into PostgreSQL", function()
+  it("lets a new row take a unique value that an updated row gives up", function()
+    libpq:create("handover", KEYED .. " UNIQUE", "9, 'taken'")
+    assert.equal("ok", libpq:script(PRELUDE):ok 'load("handover", "1,taken 9,free", { mode = "upsert" })')
+    assert.equal("1,taken 9,free", libpq:rows "handover")
+  end)
+end)
+
 describe("MariaDB and SQLite", function()
   it("refuse a table that cannot be undone, or whose delete would cascade", function()
     mariadb:sql(

@@ -9,12 +9,12 @@
 
 enum { COLUMNS = 4 }; // the odd ones are integers
 
-static void fill_text(column *c, size_t row) {
+static void fill_text(column *c, size_t row, bool is_plain) {
     static const char *const alphabets[] = {"abc", "abcdefghijklmnopqrstuvwxyz0123456789,", "\"", "\1",
                                             "a \\\n\t\""};
     size_t start = c->bytes.size;
     int64_t size = random_bits() % 30 ? random_between(0, 70) : random_between(120, 1100);
-    random_text(&c->bytes, size, alphabets[random_bits() % COUNT_OF(alphabets)]);
+    random_text(&c->bytes, size, is_plain ? "ab " : alphabets[random_bits() % COUNT_OF(alphabets)]);
     column_seal(c, row, start);
 }
 
@@ -24,7 +24,7 @@ static void fill_batch(batch *b, const field *fields) {
     for (size_t i = 0; i < COLUMNS; i++) {
         column *c = batch_start_column(b, &fields[i]);
         for (size_t row = 0; row < b->rows; row++) {
-            if (c->kind == KIND_TEXT) fill_text(c, row);
+            if (c->kind == KIND_TEXT) fill_text(c, row, (b->rows + i) % 3 == 0);
             if (c->kind == KIND_INTEGER) column_set(c, row, (cell){.integer = random_integer()});
             c->nulls[row] = random_bits() % 8 == 0;
         }

@@ -49,7 +49,7 @@ local types = require "tdetl.types"
 ---@field lock_table? string a pattern for the statement that keeps other writers out
 ---@field cascades? fun(self, session: tdetl.Session, info: tdetl.TableInfo): string? a table that a DELETE would reach
 ---@field why_not_merge? fun(self, session: tdetl.Session, definition: tdetl.Definition, key: string[]): string?
----@field prefers_merge? boolean
+---@field prefers_merge? fun(self, session: tdetl.Session, info: tdetl.TableInfo): boolean
 ---@field counts_distinct_quickly? boolean in a fraction of the time that GROUP BY takes
 ---@field values_per_insert? integer|false for a driver that would send an array row by row
 ---@field request_bytes? integer the most SQL and data in one request

@@ -49,7 +49,24 @@ local function find_key(session, select)
   return key and key.columns
 end
 
----Reads a table in key order. The key's columns follow the others, and no later stage sees them.
+---Where the key stands among the reader's own columns, if all of it does.
+---@param reader tdetl.DatabaseReader
+---@param key string[]
+---@return integer[]?
+local function places_of(reader, key)
+  local places = lists.map(key, function(name)
+    return select(
+      2,
+      lists.find(reader.columns, function(column)
+        return column.name == name
+      end)
+    )
+  end)
+  return #places == #key and places or nil
+end
+
+---Reads a table in key order. Unless they are selected, the key's columns follow the others, and no later stage sees
+---them.
 ---@param reader tdetl.DatabaseReader
 ---@param stream tdetl.Stream
 ---@param select tdetl.Select
@@ -60,15 +77,23 @@ local function read_pages(reader, stream, select, key)
     return select.table.sql .. "." .. dialect:quote(name)
   end)
   local order = table.concat(references, ", ")
-  local key_columns = reader.session:describe(select:with({ list = order }):sql())
-  local columns = lists.join(reader.columns, key_columns)
-  select = select:with { list = (select.list or select.table.sql .. ".*") .. ", " .. order, order = order }
+  local columns, places = reader.columns, select == reader.select and places_of(reader, key)
+  if not places then
+    columns = lists.join(columns, reader.session:describe(select:with({ list = order }):sql()))
+    select = select:with { list = (select.list or select.table.sql .. ".*") .. ", " .. order }
+    places = lists.map(key, function(_, index)
+      return #reader.columns + index
+    end)
+  end
+  select = select:with { order = order }
 
   local page, rows = select, FIRST_PAGE_ROWS
   while true do
     local fed = reader:feed(stream, page:with { limit = rows }, columns, #columns)
     if fed.rows < rows then return end
-    local last = table.move(fed.last_row, #reader.columns + 1, #columns, 1, {})
+    local last = lists.map(places, function(place)
+      return fed.last_row[place]
+    end)
     if lists.set(last)[native.null] then
       errors.data("a row's key (%s) cannot be read; read the table through a query", order)
     end

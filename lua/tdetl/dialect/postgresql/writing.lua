@@ -138,6 +138,19 @@ function writing.why_not_merge(_, session)
   return tonumber(session:value "SHOW server_version_num") < 150000 and "PostgreSQL has it from version 15 on" or nil
 end
 
+-- MERGE needs one pass, not two. But it mixes the inserts with the updates, which a trigger or a second unique index
+-- could tell from updating first.
+---@param session tdetl.Session
+---@param info tdetl.TableInfo
+function writing.prefers_merge(_, session, info)
+  return session:value {
+    text = [[SELECT relkind = 'r' AND NOT (relhastriggers OR relhasrules OR relhassubclass OR relrowsecurity)
+        AND (SELECT count(*) FROM pg_index WHERE indrelid = c.oid AND (indisunique OR indisexclusion)) <= 1
+      FROM pg_class c WHERE oid = to_regclass(?::text)]],
+    values = { info.sql },
+  } == true
+end
+
 local AS_TEXT = { code = 12 }
 
 -- The driver would rewrite decimals, floats and times; as text they reach the server untouched.

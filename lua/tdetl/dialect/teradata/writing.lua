@@ -8,7 +8,6 @@ local teradata_types = require "tdetl.dialect.teradata.types"
 
 local writing = {
   undoes_statement = true, -- in ANSI mode
-  prefers_merge = true,
   sizes_clock = true,
   typed_literals = true,
   stages_in_database = true, -- a volatile table would count against the user's spool
@@ -204,6 +203,10 @@ function writing.collect_statistics_sql(self, info, column_sets)
   end)
   return #targets > 0 and ("COLLECT STATISTICS %s ON %s"):format(table.concat(targets, ", "), info.sql)
     or "COLLECT SUMMARY STATISTICS ON " .. info.sql
+end
+
+function writing.prefers_merge()
+  return true
 end
 
 return writing

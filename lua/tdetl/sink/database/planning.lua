@@ -96,7 +96,9 @@ end
 local function choose_method(self)
   local dialect = self.session.dialect
   if not self.key or self.tuning.delete == "matching" then return "insert" end
-  if not (self.tuning.merge or dialect.prefers_merge) then return "upsert" end
+  if not (self.tuning.merge or (dialect.prefers_merge and dialect:prefers_merge(self.session, self.target))) then
+    return "upsert"
+  end
   local obstacle = not dialect.why_not_merge and dialect.title .. " has none"
     or dialect:why_not_merge(self.session, self.definition, self.key)
   if obstacle and self.tuning.merge then errors.usage("MERGE cannot be used on %s: %s", self.target.label, obstacle) end
