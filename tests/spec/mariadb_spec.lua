@@ -149,7 +149,7 @@ describe("MariaDB", function()
       assert.equal("40000\n", child:wait().stdout)
     end)
 
-    it("loads the same rows as arrays and, where a trigger must see each, as one INSERT", function()
+    it("loads NULL, empty and binary values exactly, and lets a trigger see each row", function()
       database:sql [[CREATE TABLE mixed (id INT PRIMARY KEY, t TEXT, b BLOB, d DOUBLE, n DECIMAL(20, 4), m DATETIME(6))
         SELECT seq AS id, ELT(seq % 4, '', REPEAT('é', seq % 300), ' ') AS t, ELT(seq % 5, '', x'00', x'FF00FF') AS b,
           NULLIF(seq % 3, 1) / 7e0 AS d, NULLIF(seq % 7, 1) * 0.0001 AS n,

@@ -6,22 +6,23 @@ local names = require "tdetl.names"
 
 local dialects = {}
 
-local NAMES = {}
+dialects.NAMES = {}
 for module in pairs(package.preload) do
-  NAMES[#NAMES + 1] = module:match("^tdetl%.dialect%.([%w_]+)$")
+  dialects.NAMES[#dialects.NAMES + 1] = module:match("^tdetl%.dialect%.([%w_]+)$")
 end
-table.sort(NAMES)
-dialects.NAMES = NAMES
+table.sort(dialects.NAMES)
 
 ---@param name string
 ---@return tdetl.Dialect
 function dialects.named(name)
-  if not lists.set(NAMES)[name] then errors.usage('there is no dialect "%s"%s', name, names.suggest(name, NAMES)) end
+  if not lists.set(dialects.NAMES)[name] then
+    errors.usage('there is no dialect "%s"%s', name, names.suggest(name, dialects.NAMES))
+  end
   return (require("tdetl.dialect." .. name))
 end
 
 local function first(test)
-  local name = lists.find(NAMES, function(candidate)
+  local name = lists.find(dialects.NAMES, function(candidate)
     return test(dialects.named(candidate))
   end)
   return name and dialects.named(name) or generic

@@ -55,12 +55,10 @@ end
 ---@return integer[]?
 local function places_of(reader, key)
   local places = lists.map(key, function(name)
-    return select(
-      2,
-      lists.find(reader.columns, function(column)
-        return column.name == name
-      end)
-    )
+    local _, place = lists.find(reader.columns, function(column)
+      return column.name == name
+    end)
+    return place
   end)
   return #places == #key and places or nil
 end

@@ -161,19 +161,20 @@ function writing.create_sql(self, info, definition)
   return { ("CREATE TABLE %s (%s) ENGINE = InnoDB"):format(info.sql, table.concat(parts, ", ")) }, {}
 end
 
--- MariaDB's own driver and server take an array in one request, at twice the speed; MySQL's go row by row. Servers
--- from before 2025 may run a trigger wrongly for such a request.
+---Earlier releases run a trigger wrongly for an array of rows (MDEV-34958), and may hide it from the user.
+---@param version string
+local function takes_arrays_safely(version)
+  local major, minor, patch = version:match("^(%d+)%.(%d+)%.(%d+)")
+  local series, first_safe_patch = major * 100 + minor, { [1011] = 11, [1104] = 5 }
+  return series >= 1108 or tonumber(patch) >= (first_safe_patch[series] or math.huge)
+end
+
+-- MariaDB's own driver and server take an array in one request, at twice the speed; MySQL's go row by row.
 ---@param self tdetl.Dialect
----@param info tdetl.TableInfo
 ---@param session tdetl.Session
 function writing.load_plan(self, info, columns, session)
-  local takes_arrays = session.product == "MariaDB"
-    and not session:value {
-      text = [[SELECT trigger_name FROM information_schema.triggers
-        WHERE event_object_schema = COALESCE(?, DATABASE()) AND event_object_table = ?]],
-      values = { info.schema or native.null, info.name },
-    }
-  return standard.load_plan(takes_arrays and self:extend { values_per_insert = false } or self, info, columns)
+  local as_arrays = session.product == "MariaDB" and takes_arrays_safely(session:value "SELECT VERSION()")
+  return standard.load_plan(as_arrays and self:extend { values_per_insert = false } or self, info, columns)
 end
 
 local INDEXED_PREFIX = 48 -- an index has 3072 bytes, for at most 16 columns
