@@ -8,9 +8,6 @@ TEST_ENV = TDETL=$(abspath $(BUILD)/tdetl) PYTHON=$(PYTHON) TDETL_TEST_LIVE=$(LI
 	LSAN_OPTIONS=suppressions=$(abspath tests/leaks.supp):print_suppressions=0:$$LSAN_OPTIONS \
 	TSAN_OPTIONS=halt_on_error=1:atexit_sleep_ms=0:suppressions=$(abspath tests/races.supp):$$TSAN_OPTIONS
 
-# Drivers keep a cache in libodbcinst, which would look like a leak once they had unloaded it.
-override LDLIBS += $(if $(SANITIZE),-Xlinker --no-as-needed -lodbcinst)
-
 # Building happens in a second make, which starts after the packages are installed and so finds their flags.
 MAKE_IN_PARALLEL = $(MAKE) --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
 

@@ -11,6 +11,7 @@ enum {
     FIRST_WIDTH = 128,
     WIDEST = 256 << 10,
     PIECE = 8 << 10,
+    ROWS_AHEAD = 16, // a block outgrows the nearest caches, and long steps hide the pattern from them
 };
 
 static SQLSMALLINT c_type_of(const odbc_connection *odbc, const db_field *f) {
@@ -253,9 +254,6 @@ static bool fetch_again(odbc_connection *odbc, size_t index, size_t block_row, f
 
 INLINED bool copy_values(odbc_connection *odbc, batch *b, size_t index, size_t first, SQLSMALLINT c_type,
                          failure *why) {
-    enum {
-        ROWS_AHEAD = 16
-    }; // a block outgrows the nearest caches, and long steps hide the pattern from them
     odbc_reader *r = &odbc->reader;
     const odbc_array *array = &r->arrays.items[index];
     const db_field *f = &odbc->base.plan.fields[index];
