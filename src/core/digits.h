@@ -60,8 +60,10 @@ static inline uint64_t digits_power_of_ten(unsigned exponent) {
     return powers[exponent];
 }
 
-// Writes the sixteen digits of a value below 10^16. The steps are those of digits_spread, in a vector.
-INLINED void digits_put_sixteen(char *out, uint64_t value) {
+typedef signed char sixteen_bytes __attribute__((vector_size(16)));
+
+// The sixteen digits of a value below 10^16. The steps are those of digits_spread, in a vector.
+INLINED sixteen_bytes digits_sixteen(uint64_t value) {
     typedef uint32_t fours_vector __attribute__((vector_size(16)));
     typedef uint16_t twos_vector __attribute__((vector_size(16)));
     enum { IS_LITTLE = __BYTE_ORDER == __LITTLE_ENDIAN };
@@ -72,6 +74,11 @@ INLINED void digits_put_sixteen(char *out, uint64_t value) {
         (twos_vector)((fours_vector)hundreds << 16 * !IS_LITTLE | (fours_vector)rest << 16 * IS_LITTLE);
     twos_vector tens = twos / 10,
                 text = tens << 8 * !IS_LITTLE | (twos - tens * 10) << 8 * IS_LITTLE | 0x3030;
+    return (sixteen_bytes)text;
+}
+
+INLINED void digits_put_sixteen(char *out, uint64_t value) {
+    sixteen_bytes text = digits_sixteen(value);
     memcpy(out, &text, sizeof text);
 }
 

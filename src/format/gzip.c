@@ -33,6 +33,14 @@ static bool deflate_with_zlib(payload *piece, int level) {
 }
 
 #ifdef HAVE_ISAL
+// ISA-L returns with the wide registers in use. Until they are cleared, each plain vector instruction on this
+// thread waits for the last one that wrote its register, which halves the speed of formatting numbers.
+static void clear_wide_registers(void) {
+#ifdef __x86_64__
+    if (__builtin_cpu_supports("avx")) __asm__ volatile("vzeroupper");
+#endif
+}
+
 // Packs the first `size` bytes. 0 bits is the longest window.
 static bool deflate_with_isal(payload *piece, size_t size, int window_bits) {
     struct {
@@ -84,6 +92,7 @@ static bool deflate_fastest(payload *piece, gzip_tuning *tuning) {
     }
     if (!deflate_with_isal(piece, piece->plain.size, tuning->window_bits)) return false;
     piece->crc = crc32_gzip_refl(0, (uint8_t *)piece->plain.data, piece->plain.size);
+    clear_wide_registers();
     // Rows that pack worse than they did may need a longer window, so the next trial comes sooner.
     double ratio = (double)piece->packed.size / (double)piece->plain.size;
     if (is_trial) tuning->ratio = ratio;

@@ -49,16 +49,43 @@ static size_t significant_digits(const char *text) {
     return count;
 }
 
-static void floats_have_no_digit_too_many(void **state) {
+static bool same_digits(const char *a, const char *b) {
+    buffer first = {0}, second = {0};
+    assert_true(decimal_parse(slice_of(a), 0, &first) && decimal_parse(slice_of(b), 0, &second));
+    bool same = decimal_compare(buffer_from(&first, 0), buffer_from(&second, 0)) == 0;
+    buffer_free(&first);
+    buffer_free(&second);
+    return same;
+}
+
+// Round numbers, their neighbours, and those with few bits lie on the edges of the quick path.
+static double awkward_float(int round) {
+    double round_number = (double)random_between(1, 999) * pow(10, (double)random_between(-320, 305));
+    switch (round % 4) {
+    case 0:
+        return nextafter(round_number, round % 8 ? 0 : INFINITY);
+    case 1:
+        return round_number;
+    case 2:
+        return ldexp((double)(random_bits() >> random_between(11, 40)), (int)random_between(-70, 20));
+    default:
+        return double_of_bits(random_bits() >> 1U);
+    }
+}
+
+static void floats_have_the_nearest_of_the_shortest_digits(void **state) {
     (void)state;
     for (int round = 0; round < ROUNDS; round++) {
-        char ours[NUMBER_TEXT_MAX + 1], shorter[64];
-        double value = (double)random_integer() * pow(10, (double)random_between(-25, 3));
+        char ours[NUMBER_TEXT_MAX + 1], nearest[64];
+        double value = awkward_float(round);
+        if (!isnormal(value)) continue;
         *float_format(ours, value) = '\0';
         assert_true(strtod(ours, NULL) == value);
         int digits = (int)significant_digits(ours);
-        snprintf(shorter, sizeof shorter, "%.*e", digits - 2, value);
-        assert_true(digits < 2 || strtod(shorter, NULL) != value);
+        snprintf(nearest, sizeof nearest, "%.*e", digits - 2, value);
+        assert_true(digits < 2 || strtod(nearest, NULL) != value);
+        snprintf(nearest, sizeof nearest, "%.*e", digits - 1, value);
+        assert_true(strtod(nearest, NULL) != value || same_digits(ours, nearest));
     }
 }
 
@@ -210,7 +237,7 @@ static void base64_reads_back(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(integers_match_printf),
                                        cmocka_unit_test(floats_read_back_the_same),
-                                       cmocka_unit_test(floats_have_no_digit_too_many),
+                                       cmocka_unit_test(floats_have_the_nearest_of_the_shortest_digits),
                                        cmocka_unit_test(floats_keep_their_spelling),
                                        cmocka_unit_test(decimals_agree_with_integers),
                                        cmocka_unit_test(moments_match_gmtime),
