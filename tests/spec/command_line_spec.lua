@@ -25,6 +25,18 @@ describe("the command line", function()
     assert.same({ 0, '[{"n":9007199254740993}]\n', "" }, { result.code, result.stdout, result.stderr })
   end)
 
+  it("takes its own libraries from the system, and a recipe's modules also from the current folder", function()
+    local folder = workspace.new()
+    for _, name in ipairs { "argparse", "cjson", "lpeg", "luv", "lxp", "yaml" } do
+      folder:write(name .. ".lua", "os.exit(9)")
+    end
+    folder:write("own.lua", "return 'mine'")
+    folder:write("jobs/recipe.lua", "print(require 'own', (require 'own'))")
+    assert.equal("mine\tmine\n", folder:run({ "--quiet", "jobs/recipe.lua" }).stdout)
+    assert.equal(2, folder:run({ folder:write("job.yml", "in: [") }).code)
+    assert.equal(2, folder:run({ folder:write("job.xml", "<dmCreate") }).code)
+  end)
+
   it("exits with 2 when it or the recipe is wrong", function()
     for message, arguments in pairs {
       ["give either a recipe or -e"] = {},

@@ -1,4 +1,9 @@
 -- The command line.
+local library = require "tdetl.library"
+for _, name in ipairs { "cjson", "lpeg", "luv" } do
+  library(name)
+end
+
 local errors = require "tdetl.errors"
 local executor = require "tdetl.executor"
 local gate = require "tdetl.gate"
@@ -168,7 +173,7 @@ end
 ---@return table parser
 function cli.parser(command)
   local is_default = command == cli.commands[1]
-  local parser = require "argparse"(words_of(command)):help_max_width(100):usage_max_width(100)
+  local parser = library "argparse"(words_of(command)):help_max_width(100):usage_max_width(100)
   parser:description(
     is_default and "Moves rows between databases, files and Treasure Data, as a Lua recipe says." or command.summary
   )

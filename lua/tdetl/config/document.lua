@@ -4,7 +4,7 @@ local lists = require "tdetl.lists"
 local pasted = require "tdetl.config.pasted"
 local place = require "tdetl.config.place"
 local variables = require "tdetl.config.variables"
-local yaml = require "yaml"
+local yaml = require "tdetl.library" "yaml"
 
 local document = {}
 

@@ -1,7 +1,7 @@
 -- Parses a job file into elements that know their line.
 local errors = require "tdetl.errors"
 local lists = require "tdetl.lists"
-local lxp = require "lxp"
+local lxp = require "tdetl.library" "lxp"
 
 local xml = {}
 
