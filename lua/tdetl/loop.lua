@@ -201,15 +201,36 @@ function loop.has_stuck_threads()
   return next(unfinished) ~= nil
 end
 
----Starts a function that nobody waits for. It gets its turns while others wait, and must not raise.
+---Starts a function that gets its turns while others wait. It must not raise.
 ---@param body function
+---@return tdetl.Fiber
 function loop.in_background(body)
   local fiber = { context = {}, shields = 0 }
   fiber.thread = coroutine.create(function()
     body()
-    fiber.finished = true
+    fiber.finished, events = true, events + 1
   end)
   fibers[#fibers + 1] = fiber
+  return fiber
+end
+
+---Starts a function at once, and lets the caller go on while it waits.
+---@param body function
+---@return fun() join waits for its end, and raises its error. After a signal, it cuts the function short.
+function loop.ahead(body)
+  local failure ---@type tdetl.Error?
+  local fiber = loop.in_background(function()
+    local ok, err = pcall(body)
+    failure = not ok and errors.from(err) or nil
+  end)
+  turn(false)
+  return function()
+    loop.wait(function()
+      fiber.interrupt = signal_error
+      return fiber.finished
+    end)
+    if failure then error(failure) end
+  end
 end
 
 ---Runs functions side by side until all are done. The first error cancels the others and is raised.

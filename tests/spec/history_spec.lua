@@ -170,7 +170,14 @@ describe("the state store", function()
   it("stops a run when it is damaged, and is done without where there is no home", function()
     local folder = workspace.new()
     local damaged = { env = { TDETL_STATE = folder:write("state.db", ("not a database"):rep(99)) } }
-    assert.equal("", ends(1, folder:run({ "-e", "print(1)" }, damaged), "move this one away").stdout)
+    for _, code in ipairs {
+      "return 1",
+      "pcall(io.open, 'out.csv', 'w')",
+      "tdetl.transfer { from = tdetl.rows { columns = { a = 'int' }, rows = { { 1 } } }, to = tdetl.file 'out.csv' }",
+    } do
+      assert.equal("", ends(1, folder:run({ "-e", code }, damaged), "move this one away").stdout)
+      assert.is_false(folder:exists "out.csv")
+    end
     ends(1, folder:run({ "history" }, damaged), "cannot use the state store")
     ends(0, folder:run({ "-e", "print(1)" }, { env = { XDG_STATE_HOME = folder:path "state.db" } }), "no history")
   end)

@@ -3,7 +3,7 @@ local Link = require "tdetl.bteq.link"
 local Run = require "tdetl.bteq.run"
 local Session = require "tdetl.db.session"
 local Status = require "tdetl.bteq.status"
-local argparse = require "argparse"
+local argparse = require "tdetl.library" "argparse"
 local connections = require "tdetl.connections"
 local display = require "tdetl.display"
 local errors = require "tdetl.errors"
@@ -130,6 +130,7 @@ local function run_recorded(arguments, console)
   local label = file and not file:find("^/dev/") and "bteq < " .. file or "bteq"
   local started, announce = native.now(), report.prepare { label = label }
   recorder.start { label = label, params = {} }
+  recorder.await_store()
   local ok, result, cause = pcall(run_script, arguments, console)
   if not ok then cause = errors.from(result) end
   local code = ok and result or code_of(cause --[[@as tdetl.Error]])

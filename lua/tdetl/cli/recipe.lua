@@ -131,6 +131,7 @@ function recipe.run(arguments, body)
       }
     end
     local returned = (body or recipe.load(arguments))()
+    recorder.await_store()
     params.refuse_unclaimed()
     refuse_unused_refreshes()
     return returned

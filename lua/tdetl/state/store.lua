@@ -192,8 +192,12 @@ function store.value(text, ...)
   return select(2, next(store.rows(text, ...)[1] or {}))
 end
 
-local function lock_holder()
+function store.open()
   store.use(function() end)
+end
+
+local function lock_holder()
+  if not holder then store.open() end
   return holder or SERVER_LOCKS
 end
 

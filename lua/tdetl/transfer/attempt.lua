@@ -5,6 +5,7 @@ local errors = require "tdetl.errors"
 local jobs = require "tdetl.transfer.job"
 local loop = require "tdetl.loop"
 local native = require "tdetl.native"
+local recorder = require "tdetl.state.recorder"
 
 local attempt = {}
 
@@ -136,6 +137,7 @@ end
 function attempt.move_rows(job)
   local checkpoint = job.checkpoint
   local plan, reader, writer = attempt.prepare(job)
+  recorder.note_moving()
   if checkpoint and checkpoint.ledger.prepare then checkpoint.ledger:prepare() end
   if reader.prepare then reader:prepare() end
   writer:open(plan)
