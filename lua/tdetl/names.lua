@@ -50,20 +50,21 @@ end
 ---@param name string
 ---@return T?
 function names.find(items, name)
+  for _, item in ipairs(items) do
+    if item.name == name then return item end
+  end
+  local folded = name:lower()
   local similar = lists.filter(items, function(item)
-    return item.name:lower() == name:lower()
+    return item.name:lower() == folded
   end)
-  local exact = lists.find(similar, function(item)
-    return item.name == name
-  end)
-  if not exact and #similar > 1 then
+  if #similar > 1 then
     errors.usage(
       '"%s" could be any of %s; write it in its exact case',
       name,
       table.concat(lists.pluck(similar, "name"), ", ")
     )
   end
-  return exact or similar[1]
+  return similar[1]
 end
 
 ---@param columns tdetl.Column[]

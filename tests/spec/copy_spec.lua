@@ -416,3 +416,28 @@ describe("copying between Teradata systems", function()
     end)
   end)
 end)
+
+describe("copying many PostgreSQL tables", function()
+  for _, route in ipairs(SOURCES) do
+    if route.kind == "postgres" then
+      it("goes on when its prepared catalog queries are lost, through " .. route.name, function()
+        local schema = "many_" .. route.name:gsub("%W", ""):lower()
+        route:sql(("CREATE SCHEMA %s; CREATE SCHEMA %s_copy"):format(schema, schema))
+        for number = 1, 12 do
+          route:sql(("CREATE TABLE %s.t%d (id INT PRIMARY KEY, c%d INT)"):format(schema, number, number))
+          route:sql(("INSERT INTO %s.t%d VALUES (1, %d)"):format(schema, number, number))
+        end
+        local copy = ('tdetl.copy { from = db, to = db, tables = "%s.*", target_database = "%s_copy" }'):format(
+          schema,
+          schema
+        )
+        local prepared = [[print(db:value "SELECT count(*) > 0 FROM pg_prepared_statements WHERE name LIKE 'tdetl%'")]]
+        assert.equal(
+          "true",
+          route:script():ok(table.concat({ copy, prepared, 'db:exec "DEALLOCATE ALL"', copy }, "\n"))
+        )
+        assert.equal("1,12", route:sql(("SELECT id, c12 FROM %s_copy.t12"):format(schema)))
+      end)
+    end
+  end
+end)

@@ -70,8 +70,9 @@ end
 
 ---@param from tdetl.Database
 ---@param entry tdetl.CopyEntry
+---@param is_compared boolean
 ---@return tdetl.Column[], tdetl.Definition?
-local function describe_source(from, entry)
+local function describe_source(from, entry, is_compared)
   local cleanup <close> = loop.cleanup()
   local session = sessions.acquire(from, cleanup)
   local select = Select.new {
@@ -79,7 +80,7 @@ local function describe_source(from, entry)
     table = entry.source,
     lock = entry.settings.override_lock_access and "access" or nil,
   }
-  return session.dialect:describe(session, select), catalog.definition(session, entry.source)
+  return session.dialect:describe(session, select), is_compared and catalog.definition(session, entry.source) or nil
 end
 
 ---@param from tdetl.Database
@@ -88,10 +89,13 @@ end
 ---@return string? differences between the two tables' definitions
 function checks.table(from, to, entry)
   local settings = entry.settings
-  local columns, source = describe_source(from, entry)
+  local mode, tuning = rows.method(settings)
+  local info = sessions.with(to, function(session)
+    return catalog.find(session, entry.target_parts)
+  end)
+  local columns, source = describe_source(from, entry, info.exists or mode == "upsert")
   local cleanup <close> = loop.cleanup()
   local session = sessions.acquire(to, cleanup)
-  local info = catalog.find(session, entry.target_parts)
   local target = catalog.definition(session, info)
   if from == to and info.sql == entry.source.sql then
     errors.usage("%s would be copied onto itself; set rename_to or target_database", info.label)
@@ -99,7 +103,6 @@ function checks.table(from, to, entry)
   if settings.map then check_map(session, entry, target) end
   if settings.copy ~= "data" then statistics.check(session.dialect) end
   if settings.copy == "statistics" then return not info.exists and catalog.refuse_missing(session, info) or nil end
-  local mode, tuning = rows.method(settings)
   if mode == "upsert" then check_key(entry, unique_index(target) or unique_index(source)) end
   if tuning.merge and not session.dialect.why_not_merge then
     errors.usage('%s has no MERGE; leave staging_to_target at "default"', session.dialect.title)

@@ -1,4 +1,5 @@
 -- PostgreSQL through psqlODBC. libpq.lua builds on this for tdetl.postgres.
+local ask = require "tdetl.dialect.postgresql.ask"
 local errors = require "tdetl.errors"
 local generic = require "tdetl.dialect.generic"
 local lists = require "tdetl.lists"
@@ -275,10 +276,10 @@ local IN_ANY_CASE = TABLES
 -- A name as written is found by an index; any other costs a pass over the whole catalog.
 function postgresql:list_tables(session, schema, name)
   local written = name and self:quote_all(lists.join({ schema }, { name }), ".")
-  local rows = name and session:rows { text = AS_WRITTEN, values = { written } } or {}
+  local rows = name and ask(session, AS_WRITTEN, written) or {}
   -- The server cuts a long name, and has its own meaning for pg_temp.
   if not rows[1] or rows[1][2] ~= name or rows[1][1] ~= (schema or rows[1][1]) then
-    rows = session:rows { text = IN_ANY_CASE, values = { name or native.null, schema or native.null } }
+    rows = ask(session, IN_ANY_CASE, name or native.null, schema or native.null)
   end
   return lists.map(rows, function(row)
     return { schema = row[1], name = row[2], view = row[3], rows = row[4] > 0 and row[4] or nil }
@@ -289,18 +290,16 @@ local LARGE_TABLE = 32 << 20
 -- Between two slices, a reader and its server wait for each other.
 local LEAST_SLICE = 32 << 20
 
+local PAGED_SIZE = [[SELECT pg_relation_size(oid), current_setting('block_size')::int FROM pg_class
+  WHERE oid = to_regclass(?::text) AND relkind = 'r' AND relpersistence <> 't' AND NOT relhassubclass
+    AND current_setting('server_version_num')::int >= 140000]]
+
 ---The size of a table that can be read by ranges of pages, as it can from version 14 on.
 ---@param session tdetl.Session
 ---@param info tdetl.TableInfo
 ---@return integer bytes, integer page_size
 local function paged_size(session, info)
-  local row = session:rows({
-    text = [[SELECT pg_relation_size(oid), current_setting('block_size')::int FROM pg_class WHERE oid =
-      to_regclass(?::text)
-      AND relkind = 'r' AND relpersistence <> 't' AND NOT relhassubclass AND
-        current_setting('server_version_num')::int >= 140000]],
-    values = { info.sql },
-  })[1] or { 0, 1 }
+  local row = ask(session, PAGED_SIZE, info.sql)[1] or { 0, 1 }
   return row[1], row[2]
 end
 
@@ -329,16 +328,15 @@ function postgresql:share_snapshot(session, snapshot)
   return snapshot or session:value "SELECT pg_export_snapshot()"
 end
 
+local INDEXES = [[SELECT indexrelid::regclass::text, indisunique::int, indisprimary::int,
+    (SELECT attname::text FROM pg_attribute WHERE attrelid = indrelid AND attnum = indkey[place])
+  FROM pg_index, generate_series(0, indnkeyatts - 1) place
+  WHERE indrelid = to_regclass(?::text) AND indexprs IS NULL AND indpred IS NULL AND indisvalid
+    AND (SELECT relam FROM pg_class WHERE oid = indexrelid) = (SELECT oid FROM pg_am WHERE amname = 'btree')
+  ORDER BY indexrelid, place]]
+
 function postgresql:indexes(session, info)
-  return self:group_indexes(session:rows {
-    text = [[SELECT indexrelid::regclass::text, indisunique::int, indisprimary::int,
-        (SELECT attname::text FROM pg_attribute WHERE attrelid = indrelid AND attnum = indkey[place])
-      FROM pg_index, generate_series(0, indnkeyatts - 1) place
-      WHERE indrelid = to_regclass(?::text) AND indexprs IS NULL AND indpred IS NULL AND indisvalid
-        AND (SELECT relam FROM pg_class WHERE oid = indexrelid) = (SELECT oid FROM pg_am WHERE amname = 'btree')
-      ORDER BY indexrelid, place]],
-    values = { info.sql },
-  })
+  return self:group_indexes(ask(session, INDEXES, info.sql))
 end
 
 local MISSING = lists.set { "42P01", "42703", "3F000", "42883" }

@@ -1,4 +1,5 @@
 -- Creating and loading PostgreSQL tables.
+local ask = require "tdetl.dialect.postgresql.ask"
 local lists = require "tdetl.lists"
 local standard = require "tdetl.dialect.generic.writing"
 
@@ -80,23 +81,22 @@ function writing.type_sql(_, t)
     )
 end
 
+-- A domain counts as its base type. A type that this database defined may not exist in another.
+local COLUMNS =
+  [[SELECT a.attname::text, format_type(b.oid, CASE t.typtype WHEN 'd' THEN t.typtypmod ELSE a.atttypmod END),
+    a.attnotnull, pg_get_expr(d.adbin, d.adrelid), a.attgenerated <> '', a.attidentity <> '',
+    b.typnamespace <> 'pg_catalog'::regnamespace
+  FROM pg_attribute a JOIN pg_type t ON t.oid = a.atttypid
+    JOIN pg_type b ON b.oid = coalesce(nullif(t.typbasetype, 0), t.oid)
+    LEFT JOIN pg_attrdef d ON (d.adrelid, d.adnum) = (a.attrelid, a.attnum)
+  WHERE a.attrelid = to_regclass(?::text) AND a.attnum > 0 AND NOT a.attisdropped ORDER BY a.attnum]]
+
 ---@param self tdetl.Dialect
 ---@param session tdetl.Session
 ---@param info tdetl.TableInfo
 ---@return tdetl.Definition
 function writing.definition(self, session, info)
-  -- A domain counts as its base type. A type that this database defined may not exist in another.
-  local rows = session:rows {
-    text = [[SELECT a.attname::text, format_type(b.oid, CASE t.typtype WHEN 'd' THEN t.typtypmod ELSE a.atttypmod END),
-        a.attnotnull, pg_get_expr(d.adbin, d.adrelid), a.attgenerated <> '', a.attidentity <> '',
-        b.typnamespace <> 'pg_catalog'::regnamespace
-      FROM pg_attribute a JOIN pg_type t ON t.oid = a.atttypid
-        JOIN pg_type b ON b.oid = coalesce(nullif(t.typbasetype, 0), t.oid)
-        LEFT JOIN pg_attrdef d ON (d.adrelid, d.adnum) = (a.attrelid, a.attnum)
-      WHERE a.attrelid = to_regclass(?::text) AND a.attnum > 0 AND NOT a.attisdropped ORDER BY a.attnum]],
-    values = { info.sql },
-  }
-  local columns = lists.map(rows, function(row)
+  local columns = lists.map(ask(session, COLUMNS, info.sql), function(row)
     local counts_up = row[6] or (row[4] or ""):find("^nextval%(") ~= nil
     return lists.merge(self:parse_type(row[2]), {
       name = row[1],
@@ -126,11 +126,9 @@ end
 ---@param session tdetl.Session
 ---@param info tdetl.TableInfo
 function writing.cascades(_, session, info)
-  return session:value {
-    text = "SELECT conrelid::regclass::text FROM pg_constraint WHERE confrelid = to_regclass(?::text) AND "
-      .. "conrelid <> confrelid AND confdeltype IN ('c', 'n', 'd')",
-    values = { info.sql },
-  }
+  local dependents = [[SELECT conrelid::regclass::text FROM pg_constraint
+    WHERE confrelid = to_regclass(?::text) AND conrelid <> confrelid AND confdeltype IN ('c', 'n', 'd')]]
+  return (ask(session, dependents, info.sql)[1] or {})[1]
 end
 
 ---@param session tdetl.Session
