@@ -139,12 +139,15 @@ function native.from_base64(text) end
 ---@field wide? boolean text travels as UTF-16
 ---@field times_as_text? boolean
 
+---Where the driver can return to a value that was cut: in a block of one row, or of many.
+---@alias tdetl.native.Refetch "never"|"row"|"block"
+
 ---@class tdetl.native.ReadPlan
 ---@field columns tdetl.Column[]
 ---@field most_rows? integer in one fetch or insert
 ---@field most_bytes? integer
 ---@field most_row_bytes? integer
----@field refetch? boolean
+---@field refetch? tdetl.native.Refetch
 ---@field sql? string an INSERT, which makes this a plan for writing
 ---@field row_sql? string
 ---@field as_lists? boolean

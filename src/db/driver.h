@@ -33,12 +33,15 @@ typedef struct {
     bool dynamic;    // SQLite reading: each value keeps its own type
 } db_field;
 
+// ODBC reading: where the driver can return to a value that was cut.
+typedef enum { REFETCH_NEVER, REFETCH_IN_ROW, REFETCH_IN_BLOCK } db_refetch;
+
 // The fields that the current statement reads or writes, and the driver's limits for them.
 typedef struct {
     db_field *fields;
     size_t field_count;
     size_t most_rows, most_bytes; // per fetch or per INSERT
-    bool refetch;                 // ODBC reading: a value cut in a block of rows may be fetched again
+    db_refetch refetch;
 
     char *sql;             // writing: INSERT or COPY
     char *row_sql;         // writing: repeated after sql for each row; without it, ODBC uses parameter arrays

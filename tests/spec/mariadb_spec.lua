@@ -86,6 +86,16 @@ describe("MariaDB", function()
     assert.is_true(process.sanitized or result.peak_rss_mb < 40, result.peak_rss_mb)
   end)
 
+  it("keeps long values whole at every length, also those that just outgrow their place", function()
+    -- Each column's place grows with its values, so they get longer from row to row.
+    database:sql [[CREATE TABLE edges (id INT PRIMARY KEY, t MEDIUMTEXT, n INT, b MEDIUMBLOB, v VARCHAR(600));
+      INSERT INTO edges SELECT seq, IF(seq % 7, CONCAT(REPEAT('é', seq DIV 2), REPEAT(' ', seq % 2)), NULL), seq * 3,
+        REPEAT(CHAR(seq % 3 * 127), IF(seq % 200, seq, 300000)), REPEAT('😀', seq % 601) FROM seq_0_to_1200]]
+    recipe:ok 'tdetl.transfer { from = db:table "edges", to = db:table "edges_again" }'
+    local digests = "SELECT id, MD5(t), n, MD5(b), MD5(v) FROM %s ORDER BY id"
+    assert.equal(database:sql(digests:format "edges"), database:sql(digests:format "edges_again"))
+  end)
+
   it("survives a procedure with several result sets", function()
     database:sql "DELIMITER //\nCREATE PROCEDURE two() BEGIN SELECT 1; SELECT 1, 'bb', 3.5, REPEAT('c', 900); END"
     assert.equal("1\t2", recipe:ok [[db:exec "CALL two()"; print(db:value "CALL two()", db:value "SELECT 2")]])

@@ -142,7 +142,8 @@ function odbc.new(given, more)
     certain = true
     if dialect == generic then
       session.dialect = generic:extend { title = product, quote_mark = quote_mark:match("%p") or '"' }
-      session.dialect.refetch = dialects.for_product(product).refetch -- a matter of the driver, not of the SQL
+      -- A matter of the driver, not of the SQL. One that fails at it in a block also fails at it for UTF-16.
+      if dialects.for_product(product).refetch ~= "block" then session.dialect.refetch = "never" end
     end
     if dialect.file_query then
       session.dialect = generic

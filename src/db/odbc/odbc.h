@@ -23,8 +23,8 @@ typedef struct {
 
 typedef struct {
     odbc_arrays arrays;
-    size_t bound; // the columns from here on come through SQLGetData, a row at a time
-    bool refetch, ended;
+    size_t bound; // the columns from here on come through SQLGetData
+    bool by_row, refetch, ended;
     size_t block_rows, next_row, block_bytes;
     SQLULEN fetched;
     buffer raw; // a value that came in pieces

@@ -1,5 +1,5 @@
-// Block fetching. Values of any length arrive whole in one of two ways: a driver that can return to a row
-// of the block has the few cut values fetched again, and any other is read a row at a time.
+// Block fetching. Values of any length arrive whole in one of two ways: a driver that can return to a value
+// has the few cut ones fetched again, and any other gives each column from the first long one on by itself.
 #include "core/crash.h"
 #include "core/memory.h"
 #include "core/number.h"
@@ -37,22 +37,30 @@ static size_t width_for(size_t longest) {
     return (longest + sizeof(SQLWCHAR) + 7) / 8 * 8;
 }
 
+static bool is_long(const db_field *f, SQLSMALLINT c_type) {
+    return !fixed_size(c_type) && (f->width == 0 || f->width > WIDEST);
+}
+
 static void lay_out(odbc_connection *odbc) {
     odbc_reader *r = &odbc->reader;
     const db_plan *plan = &odbc->base.plan;
-    SQLUINTEGER needed = SQL_GD_BLOCK | SQL_GD_BOUND;
-    r->refetch = plan->refetch && (odbc->get_data_extensions & needed) == needed;
-    r->bound = plan->field_count;
+    size_t first_long = 0;
+    for (const db_field *f = plan->fields; first_long < plan->field_count && !is_long(f, c_type_of(odbc, f));
+         f++)
+        first_long++;
+    bool has_long = first_long < plan->field_count;
+    bool in_block = plan->refetch == REFETCH_IN_BLOCK && odbc->get_data_extensions & SQL_GD_BLOCK;
+    bool in_row = plan->refetch == REFETCH_IN_ROW && has_long;
+    r->refetch = (in_block || in_row) && odbc->get_data_extensions & SQL_GD_BOUND;
+    r->by_row = has_long && !(r->refetch && in_block);
+    r->bound = r->refetch ? plan->field_count : first_long;
     odbc_arrays_resize(&r->arrays, plan->field_count);
     for (size_t i = 0; i < plan->field_count; i++) {
         odbc_array *array = &r->arrays.items[i];
         size_t longest = plan->fields[i].width;
-        array->c_type = c_type_of(odbc, &plan->fields[i]);
-        array->width = fixed_size(array->c_type);
-        if (array->width) continue;
         if (r->refetch && (longest == 0 || longest > FIRST_WIDTH)) longest = FIRST_WIDTH;
-        if (longest == 0 || longest > WIDEST) r->bound = MIN(r->bound, i);
-        array->width = width_for(longest);
+        array->c_type = c_type_of(odbc, &plan->fields[i]);
+        array->width = fixed_size(array->c_type) ? fixed_size(array->c_type) : width_for(longest);
     }
 }
 
@@ -72,7 +80,7 @@ static bool widen_columns(odbc_reader *r) {
 // The driver holds a copy of the block as well, long values and all, so those count too.
 static size_t next_block_rows(const odbc_reader *r, const db_plan *plan) {
     size_t most_rows = plan->most_rows;
-    if (r->bound < r->arrays.count) return 1;
+    if (r->by_row) return 1;
     size_t row_size = 1;
     for (size_t i = 0; i < r->bound; i++) row_size += r->arrays.items[i].width + sizeof(SQLLEN);
     if (r->refetch && r->fetched) row_size = MAX(row_size, r->block_bytes / r->fetched);
@@ -242,7 +250,8 @@ static bool fetch_again(odbc_connection *odbc, size_t index, size_t block_row, f
         array->longest_cut = MAX(array->longest_cut, (size_t)MAX(length, 0));
     }
     bool is_null;
-    SQLRETURN result = SQLSetPos(odbc->statement, block_row + 1, SQL_POSITION, SQL_LOCK_NO_CHANGE);
+    SQLRETURN result = SQL_SUCCESS;
+    if (!r->by_row) result = SQLSetPos(odbc->statement, block_row + 1, SQL_POSITION, SQL_LOCK_NO_CHANGE);
     if (!odbc_check(odbc, odbc->statement, result, why) || !get_data(odbc, index, length, &is_null, why))
         return false;
     // Some drivers claim this ability and then answer from another row.

@@ -49,13 +49,13 @@ local native = require "tdetl.native"
 ---@field driver_rolls_back? boolean in the recipe's session, an error makes the driver undo the transaction
 ---@field copy_in? string a pattern for the statement that loads rows, where the driver writes in no other way
 ---@field block_is_round_trip? boolean the driver asks the server for each block of rows, and has no buffer of its own
----@field refetch? boolean the driver can return to a row of a block
+---@field refetch? tdetl.native.Refetch
 local generic = {
   name = "generic",
   title = "the database",
   syntax = { backticks = true, brackets = true }, ---@type tdetl.Syntax
   quote_mark = '"',
-  refetch = true,
+  refetch = "block",
   teradata_numbers = { ["42S02"] = 3807, ["42S01"] = 3803, ["42S22"] = 5628, ["42000"] = 3706, ["40001"] = 2631 },
   odbc = { wide = true },
 }

@@ -23,7 +23,7 @@ local mariadb = generic:extend(lists.merge(require "tdetl.dialect.mariadb.writin
     "SET SESSION TRANSACTION ISOLATION LEVEL READ UNCOMMITTED",
     "SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ",
   },
-  refetch = false, -- the driver offers it, and then answers from the wrong row
+  refetch = "row", -- the driver offers it in a block too, and then answers from the wrong row
   spare_slots = 32, -- for the key that pages are read by
   teradata_numbers = {
     ["42S02"] = 3807, -- no such table

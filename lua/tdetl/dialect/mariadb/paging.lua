@@ -85,7 +85,8 @@ local function read_pages(reader, stream, select, key)
   end
   select = select:with { order = order }
 
-  local page, rows = select, FIRST_PAGE_ROWS
+  -- The driver holds a page only once, so it can be larger than a block.
+  local page, rows, page_bytes = select, FIRST_PAGE_ROWS, 2 * resources.block_bytes(reader.readers, true)
   while true do
     local fed = reader:feed(stream, page:with { limit = rows }, columns, #columns)
     if fed.rows < rows then return end
@@ -96,7 +97,7 @@ local function read_pages(reader, stream, select, key)
       errors.data("a row's key (%s) cannot be read; read the table through a query", order)
     end
     page = select:where(Select.beyond(references, last, ">"))
-    rows = math.max(1, math.min(rows * 8, rows * resources.block_bytes(reader.readers, true) // fed.bytes))
+    rows = math.max(1, math.min(rows * 8, rows * page_bytes // fed.bytes))
   end
 end
 
@@ -119,8 +120,10 @@ local function number_rows(reader, select)
   if not session.in_transaction and not select.lock then
     session:exec "SET TRANSACTION ISOLATION LEVEL READ COMMITTED"
   end
-  local create = "CREATE TEMPORARY TABLE %s (tdetl_row BIGINT AUTO_INCREMENT PRIMARY KEY) ENGINE = MyISAM AS "
-  session:exec(statement.join(create:format(NUMBERED), sql))
+  -- MyISAM asks the system for each row that it finds by an index, but MySQL has no Aria.
+  local engine = session.product == "MariaDB" and "Aria TRANSACTIONAL = 0" or "MyISAM"
+  local create = "CREATE TEMPORARY TABLE %s (tdetl_row BIGINT AUTO_INCREMENT PRIMARY KEY) ENGINE = %s AS "
+  session:exec(statement.join(create:format(NUMBERED, engine), sql))
   return Select.new { dialect = select.dialect, table = { sql = NUMBERED }, list = select.dialect:quote_all(names) }
 end
 

@@ -20,7 +20,7 @@ local teradata = generic:extend(lists.merge(require "tdetl.dialect.teradata.writ
   names_derived_columns = true,
   in_nothing = "IN (SELECT NULL FROM (SELECT 1 AS one) tdetl_one WHERE 1 = 0)",
   not_in_nothing = "NOT IN (SELECT NULL FROM (SELECT 1 AS one) tdetl_one WHERE 1 = 0)",
-  refetch = false,
+  refetch = "never",
   runs_bteq_requests = true,
   odbc = { wide = true },
 }))
