@@ -10,15 +10,23 @@ namespace {
 
 using token = simdjson::ondemand::json_type;
 
-bool read_value(simdjson::ondemand::value value, json_type *type, std::string_view *text) {
+bool is_blank(char byte) {
+    return byte == ' ' || byte == '\t' || byte == '\r' || byte == '\n';
+}
+
+INLINED bool read_value(simdjson::ondemand::value value, json_type *type, std::string_view *text) {
     token found;
     if (value.type().get(found) != simdjson::SUCCESS) return false;
     if (found == token::string) {
         *type = JSON_STRING;
         return value.get_string().get(*text) == simdjson::SUCCESS;
     }
-    if (simdjson::to_json_string(value).get(*text) != simdjson::SUCCESS) return false;
-    *text = text->substr(0, text->find_last_not_of(" \t\r\n") + 1);
+    // The iterator passes over a scalar by itself.
+    if (found != token::array && found != token::object)
+        *text = value.raw_json_token();
+    else if (simdjson::to_json_string(value).get(*text) != simdjson::SUCCESS)
+        return false;
+    while (!text->empty() && is_blank(text->back())) text->remove_suffix(1);
     if (found == token::null) {
         *type = JSON_NULL;
         return *text == "null";
@@ -100,7 +108,7 @@ bool json_nested_is_valid(slice text, int most_levels) {
            is_valid(value, most_levels);
 }
 
-bool json_each_member(slice text, json_visitor *visit, void *context) {
+__attribute__((flatten)) bool json_each_member(slice text, json_visitor *visit, void *context) {
     thread_local padded_parser parser;
     simdjson::ondemand::document document;
     simdjson::ondemand::object object;

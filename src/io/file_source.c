@@ -18,7 +18,7 @@ file_column *file_source_add_column(file_source *file, slice name) {
     buffer copy = {0};
     buffer_append(&copy, name.data, name.size);
     file->columns = memory_resize(file->columns, file->column_count + 1, sizeof *file->columns);
-    file->columns[file->column_count] = (file_column){.name = buffer_text(&copy)};
+    file->columns[file->column_count] = (file_column){.name = buffer_text(&copy), .name_size = name.size};
     return &file->columns[file->column_count++];
 }
 
@@ -27,7 +27,7 @@ static file_column *find_column(const file_source *file, slice key, size_t *next
     for (size_t tried = 0; tried < file->column_count; tried++) {
         if (*next >= file->column_count) *next = 0;
         file_column *c = &file->columns[(*next)++];
-        if (strlen(c->name) == key.size && memcmp(c->name, key.data, key.size) == 0) return c;
+        if (c->name_size == key.size && memcmp(c->name, key.data, key.size) == 0) return c;
     }
     return NULL;
 }

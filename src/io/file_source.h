@@ -7,6 +7,7 @@
 // A place in a CSV row, or a key of the other formats.
 typedef struct {
     char *name;
+    size_t name_size;
     enum {
         COLUMN_READ,
         COLUMN_IGNORED,
