@@ -27,6 +27,8 @@ local native = require "tdetl.native"
 ---@field default_schema? string
 ---@field gives_titles? boolean the driver puts headings where names belong
 ---@field type_info? any[][] the types that the driver offers
+---@field version? string of a MariaDB server
+---@field cascades? string[][] its foreign keys that act on a DELETE
 ---@field file? string of an SQLite database
 local Session = {}
 Session.__index = Session

@@ -173,7 +173,8 @@ end
 ---@param self tdetl.Dialect
 ---@param session tdetl.Session
 function writing.load_plan(self, info, columns, session)
-  local as_arrays = session.product == "MariaDB" and takes_arrays_safely(session:value "SELECT VERSION()")
+  session.version = session.version or session:value "SELECT VERSION()"
+  local as_arrays = session.product == "MariaDB" and takes_arrays_safely(session.version)
   return standard.load_plan(as_arrays and self:extend { values_per_insert = false } or self, info, columns)
 end
 
@@ -205,15 +206,19 @@ function writing.update_sql(_, merge, rows)
   )
 end
 
+local CASCADES = [[SELECT unique_constraint_schema, referenced_table_name, table_name
+  FROM information_schema.referential_constraints
+  WHERE table_name <> referenced_table_name AND delete_rule IN ('CASCADE', 'SET NULL')]]
+
+-- The server opens every table to answer, so a connection that loads many asks once.
 ---@param session tdetl.Session
 ---@param info tdetl.TableInfo
 function writing.cascades(_, session, info)
-  return session:value {
-    text = [[SELECT table_name FROM information_schema.referential_constraints WHERE unique_constraint_schema = ?
-      AND referenced_table_name = ? AND table_name <> referenced_table_name
-      AND delete_rule IN ('CASCADE', 'SET NULL')]],
-    values = { info.schema, info.name },
-  }
+  session.cascades = session.cascades or session:rows(CASCADES)
+  local found = lists.find(session.cascades, function(row)
+    return row[1]:lower() == info.schema:lower() and row[2]:lower() == info.name:lower()
+  end)
+  return found and found[3]
 end
 
 return writing

@@ -140,10 +140,10 @@ end
 
 function sqlite:list_tables(session, schema, name)
   local rows = session:rows {
-    text = [[SELECT schema, name, type = 'view' FROM pragma_table_list
+    text = [[SELECT schema, name, type = 'view' FROM pragma_table_list(?)
       WHERE coalesce(schema = ? COLLATE NOCASE, true) AND coalesce(name = ? COLLATE NOCASE, name NOT GLOB 'sqlite_*')
         AND type <> 'shadow' ORDER BY schema <> 'temp', schema <> 'main']],
-    values = { schema or native.null, name or native.null },
+    values = { name or native.null, schema or native.null, name or native.null },
   }
   return lists.map(name and { rows[1] } or rows, function(row)
     return { schema = row[1], name = row[2], view = row[3] == 1 }

@@ -110,9 +110,10 @@ end
 ---@param session tdetl.Session
 ---@param info tdetl.TableInfo
 function writing.cascades(_, session, info)
+  if session:value "PRAGMA foreign_keys" == 0 then return nil end
   return session:value {
-    text = [[SELECT t.name FROM pragma_foreign_keys, pragma_table_list t, pragma_foreign_key_list(t.name, t.schema) k
-      WHERE foreign_keys AND t.schema = ? AND k."table" = ? COLLATE NOCASE AND t.name <> k."table" COLLATE NOCASE
+    text = [[SELECT t.name FROM pragma_table_list t, pragma_foreign_key_list(t.name, t.schema) k
+      WHERE t.schema = ? AND k."table" = ? COLLATE NOCASE AND t.name <> k."table" COLLATE NOCASE
         AND k.on_delete IN ('CASCADE', 'SET NULL', 'SET DEFAULT')]],
     values = { info.schema, info.name },
   }
