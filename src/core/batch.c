@@ -91,8 +91,9 @@ void batch_parse(batch *b, const field *f, size_t row, slice text) {
 
 void batch_check_utf8(batch *b, const field *f) {
     column *c = &b->columns[f->slot];
-    // One pass over all the bytes settles it, unless a character straddles two values.
     slice all = buffer_from(&c->bytes, 0);
+    if (text_is_ascii(all)) return;
+    // One pass over all the bytes settles it, unless a character straddles two values.
     bool all_valid = utf8_is_valid(all);
     for (size_t row = 0; all_valid && row < b->rows; row++)
         all_valid = c->nulls[row] || !c->cells[row].span.size ||

@@ -10,29 +10,31 @@
 #define DIGITS_ZEROS 0x3030303030303030U
 enum { EIGHT_DIGITS = 100000000 };
 
-// The eight digits of a value below 10^8, one to a byte, the first in the lowest. All lanes divide at once,
-// by multiplying: 10486 / 2^20 is 1/100 and 103 / 2^10 is 1/10, closely enough for their ranges.
+// "0000" to "9999". Looking them up takes half the instructions that dividing does.
+extern const char digits_fours[];
+
+// The four digits of a value below 10000, as they lie in memory.
+static inline uint32_t digits_four(uint32_t value) {
+    uint32_t text;
+    memcpy(&text, digits_fours + (size_t)value * 4, sizeof text);
+    return text;
+}
+
+// The eight digits of a value below 10^8, one to a byte, the first in the lowest.
 static inline uint64_t digits_spread(uint32_t value) {
-    uint64_t fours = value / 10000 | (uint64_t)(value % 10000) << 32U;
-    uint64_t hundreds = (fours * 10486 >> 20U) & 0x0000007F0000007FU;
-    uint64_t twos = hundreds | (fours - hundreds * 100) << 16U;
-    uint64_t tens = (twos * 103 >> 10U) & 0x000F000F000F000FU;
-    return tens | (twos - tens * 10) << 8U;
+    return (le32toh(digits_four(value / 10000)) | (uint64_t)le32toh(digits_four(value % 10000)) << 32U) ^
+           DIGITS_ZEROS;
 }
 
 // Writes the last `count` of eight spread digits.
 static inline char *digits_put_spread(char *out, uint64_t spread, unsigned count) {
-    uint64_t text = htole64((spread | DIGITS_ZEROS) >> (64 - 8 * count));
+    uint64_t text = htole64((spread ^ DIGITS_ZEROS) >> (64 - 8 * count));
     memcpy(out, &text, sizeof text);
     return out + count;
 }
 
 static inline char *digits_put_pair(char *out, unsigned value) {
-    static const char pairs[] = "00010203040506070809101112131415161718192021222324"
-                                "25262728293031323334353637383940414243444546474849"
-                                "50515253545556575859606162636465666768697071727374"
-                                "75767778798081828384858687888990919293949596979899";
-    memcpy(out, pairs + (size_t)value * 2, 2);
+    memcpy(out, digits_fours + (size_t)value * 4 + 2, 2);
     return out + 2;
 }
 
@@ -62,19 +64,12 @@ static inline uint64_t digits_power_of_ten(unsigned exponent) {
 
 typedef signed char sixteen_bytes __attribute__((vector_size(16)));
 
-// The sixteen digits of a value below 10^16. The steps are those of digits_spread, in a vector.
+// The sixteen digits of a value below 10^16.
 INLINED sixteen_bytes digits_sixteen(uint64_t value) {
     typedef uint32_t fours_vector __attribute__((vector_size(16)));
-    typedef uint16_t twos_vector __attribute__((vector_size(16)));
-    enum { IS_LITTLE = __BYTE_ORDER == __LITTLE_ENDIAN };
     uint32_t high = (uint32_t)(value / EIGHT_DIGITS), low = (uint32_t)(value % EIGHT_DIGITS);
-    twos_vector fours = (twos_vector)(fours_vector){high / 10000, high % 10000, low / 10000, low % 10000};
-    twos_vector hundreds = fours / 100, rest = fours - hundreds * 100;
-    twos_vector twos =
-        (twos_vector)((fours_vector)hundreds << 16 * !IS_LITTLE | (fours_vector)rest << 16 * IS_LITTLE);
-    twos_vector tens = twos / 10,
-                text = tens << 8 * !IS_LITTLE | (twos - tens * 10) << 8 * IS_LITTLE | 0x3030;
-    return (sixteen_bytes)text;
+    return (sixteen_bytes)(fours_vector){digits_four(high / 10000), digits_four(high % 10000),
+                                         digits_four(low / 10000), digits_four(low % 10000)};
 }
 
 INLINED void digits_put_sixteen(char *out, uint64_t value) {

@@ -10,6 +10,17 @@ static inline bool is_continuation(char byte) {
     return ((unsigned char)byte & 0xC0U) == 0x80;
 }
 
+bool text_is_ascii(slice text) {
+    const uint64_t high_bits = 0x8080808080808080U;
+    size_t at = 0;
+    for (uint64_t words[4]; at + sizeof words <= text.size; at += sizeof words) {
+        memcpy(words, text.data + at, sizeof words);
+        if ((words[0] | words[1] | words[2] | words[3]) & high_bits) return false;
+    }
+    while (at < text.size && (unsigned char)text.data[at] < 0x80) at++;
+    return at == text.size;
+}
+
 size_t utf8_length(slice text) {
     size_t count = 0;
     for (size_t i = 0; i < text.size; i++) count += !is_continuation(text.data[i]);

@@ -5,6 +5,7 @@
 
 #include <stdint.h>
 
+bool text_is_ascii(slice text);
 bool utf8_is_valid(slice text);
 size_t utf8_length(slice text);
 

@@ -34,12 +34,13 @@ static char *put_quoted(char *out, slice text, bool guarded) {
 
 // The text lies in a buffer.
 INLINED char *put_text(char *out, const encoder *e, slice text, bool is_name, bool is_plain) {
-    bool guarded = e->spreadsheet && csv_needs_guard(text);
+    bool guarded = !is_plain && e->spreadsheet && csv_needs_guard(text);
     // Readers that trim blanks or skip a byte order mark leave a quoted value alone.
     bool plain = text.size && !guarded && text.data[0] != ' ' && text.data[text.size - 1] != ' ' &&
                  text.data[0] != '\xEF' && (is_plain || copy_if_plain(out, text, e->separator));
     // Readers tell the separator from the first lines, and spreadsheets take it from the user's settings.
-    if (is_name || e->fields.count == 1 || e->spreadsheet) plain = plain && !holds_any_separator(text);
+    if (!is_plain && (is_name || e->fields.count == 1 || e->spreadsheet))
+        plain = plain && !holds_any_separator(text);
     if (!plain) return put_quoted(out, text, guarded);
     return is_plain ? copy_in_steps(out, text) : out + text.size;
 }

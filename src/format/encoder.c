@@ -78,7 +78,9 @@ static bool *find_plain_fields(const encoder *e, const batch *b) {
     bool *is_plain = memory_zeroed(e->fields.count, sizeof *is_plain);
     char special = '\\';
     if (e->format == FORMAT_CSV) special = e->separator;
-    for (size_t i = 0; e->format != FORMAT_MSGPACK && !e->raw_slots && i < e->fields.count; i++) {
+    bool has_more_rules = e->spreadsheet || e->fields.count == 1; // in CSV
+    for (size_t i = 0; e->format != FORMAT_MSGPACK && !e->raw_slots && !has_more_rules && i < e->fields.count;
+         i++) {
         const column *c = &b->columns[e->fields.items[i].slot];
         slice all = buffer_from(&c->bytes, 0);
         is_plain[i] = c->kind == KIND_TEXT && scan_special(all, special) == all.size;

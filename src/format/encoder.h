@@ -31,17 +31,16 @@ typedef struct {
     size_t count;
     size_t rows[DRAFT_ROWS];
     char *ends[DRAFT_ROWS];
-    const bool *is_plain; // by field: none of the batch's text needs escaping
+    const bool *is_plain; // by field: it is text, and none of it in this batch needs escaping
 } draft;
 
 typedef char *value_writer(char *out, const encoder *e, const column *c, size_t row, bool is_plain);
 
-INLINED void draft_add_kind(draft *d, const encoder *e, size_t index, const column *c, kind k,
+INLINED void draft_add_kind(draft *d, const encoder *e, size_t index, const column *c, kind k, bool is_plain,
                             value_writer *put) {
     column values = *c; // a copy, which the compiler knows that no write changes
     values.kind = k;
     slice key = buffer_from(&e->keys[index], 0);
-    bool is_plain = d->is_plain[index];
     for (size_t i = 0, count = d->count; i < count; i++) {
         memcpy(d->ends[i], key.data, BUFFER_STEP / 2);
         if (key.size > BUFFER_STEP / 2) copy_in_steps(d->ends[i], key);
@@ -52,11 +51,13 @@ INLINED void draft_add_kind(draft *d, const encoder *e, size_t index, const colu
 // Adds a field's key and value to every row. The commonest kinds get a loop of their own.
 INLINED void draft_add(draft *d, const encoder *e, size_t index, const column *c, value_writer *put) {
     if (c->kind == KIND_INTEGER)
-        draft_add_kind(d, e, index, c, KIND_INTEGER, put);
+        draft_add_kind(d, e, index, c, KIND_INTEGER, false, put);
+    else if (d->is_plain[index])
+        draft_add_kind(d, e, index, c, KIND_TEXT, true, put);
     else if (c->kind == KIND_TEXT)
-        draft_add_kind(d, e, index, c, KIND_TEXT, put);
+        draft_add_kind(d, e, index, c, KIND_TEXT, false, put);
     else
-        draft_add_kind(d, e, index, c, c->kind, put);
+        draft_add_kind(d, e, index, c, c->kind, false, put);
 }
 
 // Whether a spreadsheet would run the text as a formula, or drop some of its digits. Apostrophes in front do

@@ -216,6 +216,18 @@ static void utf16_matches_iconv(void **state) {
     buffer_free(&ours);
 }
 
+static void one_high_byte_anywhere_is_not_ascii(void **state) {
+    (void)state;
+    char text[100];
+    memset(text, 0x7F, sizeof text);
+    for (size_t high = 0; high < sizeof text; high++) {
+        text[high] = (char)0x80;
+        for (size_t size = 0; size <= sizeof text; size++)
+            assert_int_equal(text_is_ascii((slice){text, size}), size <= high);
+        text[high] = 0x7F;
+    }
+}
+
 static void base64_reads_back(void **state) {
     (void)state;
     buffer bytes = {0}, text = {0}, back = {0};
@@ -243,6 +255,7 @@ int main(void) {
                                        cmocka_unit_test(moments_match_gmtime),
                                        cmocka_unit_test(moments_read_back_in_every_style),
                                        cmocka_unit_test(utf16_matches_iconv),
+                                       cmocka_unit_test(one_high_byte_anywhere_is_not_ascii),
                                        cmocka_unit_test(base64_reads_back)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -14,7 +14,8 @@ static inline char *put_group(char *out, slice groups, int64_t index) {
     unsigned value = index >= 0 && (size_t)index * 2 < groups.size
                          ? (unsigned)get_big_endian(groups.data + index * 2, 2)
                          : 0;
-    return digits_put_pair(digits_put_pair(out, value / 100 % 100), value % 100);
+    uint32_t text = digits_four(MIN(value, 9999));
+    return mempcpy(out, &text, sizeof text);
 }
 
 INLINED void read_numeric(column *c, slice value) {
