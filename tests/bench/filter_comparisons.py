@@ -45,7 +45,7 @@ JOBS = {
 TARGETS = [
     Target("filters", "seconds", "tdetl-five-filters", over="tdetl-csv", at_most=1.10,
            title="Five built-in filters | no filters"),
-    Target("filters", "seconds", "pyodbc-filter", over="tdetl-lua-filter", at_least=5,
+    Target("filters", "seconds", "pyodbc-filter", over="tdetl-lua-filter", at_least=5, limit="fetch",
            title="A filter in Lua | pyodbc"),
     Target("filters", "peak_mb", "tdetl-five-filters", at_most=64),
     Target("filters", "peak_mb", "tdetl-lua-filter", at_most=64),

@@ -143,7 +143,7 @@ TARGETS = [
            title="PostgreSQL to PostgreSQL, replace | two piped psql"),
     Target("load-modes", "seconds", "tdetl-upsert", over="psql-upsert", at_most=1.15,
            title="PostgreSQL to PostgreSQL, upsert | two piped psql"),
-    Target("load-csv", "seconds", "pgloader-from-csv", over="tdetl-from-csv", at_least=3,
+    Target("load-csv", "seconds", "pgloader-from-csv", over="tdetl-from-csv", at_least=3, limit="psql-from-csv",
            title="CSV to PostgreSQL | pgloader"),
     Target("load-csv", "seconds", "tdetl-from-csv", over="psql-from-csv", at_most=1.15,
            title="CSV to PostgreSQL | psql"),

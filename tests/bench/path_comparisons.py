@@ -7,7 +7,7 @@ import subprocess
 import tempfile
 
 import outputs
-from comparisons import Job, Target
+from comparisons import FETCH_LOOP, Job, Target
 from harness import HERE, PASSWORD
 from load_comparisons import COLUMNS, fill_mariadb, in_mariadb
 from outputs import query, same_as
@@ -39,10 +39,19 @@ def quarter(bench):
         "BENCH_MARIADB_PORT": os.environ["TDETL_TEST_MARIADB_PORT"],
     }
     in_mariadb(f"USE {bench.database}; CREATE TABLE quarter (PRIMARY KEY (id)) SELECT * FROM orders WHERE id <= {last}")
+    in_mariadb(f"USE {bench.database}; CREATE TABLE keyless SELECT * FROM quarter")
     for target in ("quarter.csv", "quarter.jsonl", "quarter.msgpack", "sqlite:quarter"):
         command = (TDETL + f"from=libpq:quarter to={target}").format(**bench.paths).split()
         subprocess.run(command, cwd=files, env=variables | {"HOME": files}, check=True, capture_output=True)
     return variables
+
+
+def querying_mariadb(bench):
+    return {"BENCH_ODBC": quarter(bench)["BENCH_MARIADB"], "BENCH_QUERY": "SELECT * FROM quarter"}
+
+
+def printed_quarter(run):
+    outputs.expect("rows fetched", int(run.stdout), run.rows // 4)
 
 
 def empty_sqlite(bench):
@@ -128,6 +137,8 @@ JOBS = {
     "sqlite3-import": Job(CLIENT + "to-sqlite", sqlite_totals, prepare=empty_sqlite),
     "tdetl-from-mariadb": Job(TDETL + "from=mariadb:quarter to=quarter.csv.gz", QUARTER, prepare=quarter),
     "mariadb-export": Job(CLIENT + "from-mariadb", lines_in("quarter.tsv.gz", 1), prepare=quarter),
+    "tdetl-from-keyless": Job(TDETL + "from=mariadb:keyless to=quarter.csv.gz", QUARTER, prepare=quarter),
+    "fetch-mariadb": Job(FETCH_LOOP, printed_quarter, prepare=querying_mariadb),
     "tdetl-to-mariadb": Job(TDETL + "from=@quarter.csv to=mariadb:loaded", mariadb_checksum, prepare=empty_mariadb),
     "mariadb-import": Job(CLIENT + "to-mariadb", mariadb_checksum, prepare=empty_mariadb),
     "tdetl-csv-file": Job(TDETL + "from=@quarter.csv to=quarter.csv.gz", QUARTER, prepare=quarter),
@@ -138,8 +149,8 @@ JOBS = {
 }
 
 
-def beside(peer, job, title):
-    return Target("paths", "seconds", peer, over=job, at_least=2, title=title)
+def beside(peer, job, title, limit=None):
+    return Target("paths", "seconds", peer, over=job, at_least=2, limit=limit, title=title)
 
 
 TARGETS = [
@@ -151,7 +162,8 @@ TARGETS = [
     beside("psql-to-jsonl", "tdetl-to-jsonl", "libpq to gzipped JSON Lines, 2 partitions | psql, pigz -1"),
     beside("sqlite3-export", "tdetl-from-sqlite", "SQLite to gzipped CSV | sqlite3, pigz -1"),
     beside("sqlite3-import", "tdetl-to-sqlite", "CSV to SQLite | sqlite3 .import"),
-    beside("mariadb-export", "tdetl-from-mariadb", "MariaDB to gzipped CSV | mariadb, pigz -1"),
+    beside("mariadb-export", "tdetl-from-mariadb", "MariaDB to gzipped CSV | mariadb, pigz -1", "fetch-mariadb"),
+    beside("mariadb-export", "tdetl-from-keyless", "The same without a key | mariadb, pigz -1", "fetch-mariadb"),
     beside("pyarrow-csv-file", "tdetl-csv-file", "CSV to gzipped CSV | pyarrow"),
     beside("pyarrow-jsonl-file", "tdetl-jsonl-file", "JSON Lines to gzipped CSV | pyarrow"),
     Target("paths", "seconds", "tdetl-to-mariadb", over="mariadb-import", at_most=1.15,

@@ -7,6 +7,7 @@ import msgpack
 import outputs
 from comparisons import BARE, FETCH_LOOP, STREAM, Job, Target
 from harness import PASSWORD
+from load_comparisons import empty_database, target_of
 from outputs import query, same_as
 
 SMALL_TABLES = [f"small_{number}" for number in range(300)]
@@ -85,6 +86,20 @@ def msgpack_rows(run):
         outputs.compare((["" if value is None else str(value) for value in record.values()] for record in records), run)
 
 
+def small_tables_counted(run):
+    outputs.expect("rows fetched", sum(map(int, run.stdout.split())), 100 * len(SMALL_TABLES))
+
+
+def before_small_copy(bench):
+    create_small_tables(bench)
+    return empty_database(bench)
+
+
+def small_tables_copied(run):
+    digests = " UNION ALL ".join(f"({outputs.DIGEST.format(table)})" for table in SMALL_TABLES)
+    outputs.expect("the digests", query(run.bench, digests, target_of(run.bench)), query(run.bench, digests))
+
+
 def ready_rows(bench):
     return {"BENCH_ODBC": f"Driver={bench.paths['build']}/tests/bench/libready_rows.so",
             "BENCH_QUERY": f"SELECT {bench.rows * 5}"}
@@ -115,6 +130,11 @@ JOBS = {
     "tdetl-300-by-8": Job(EXPORT + "from=libpq to=csv.gz partitions=1 jobs=8", same_as(*SMALL_TABLES[::30]),
                           prepare=SMALL),
     "psql-300-tables": Job(PEER + "psql-pigz", same_as(*SMALL_TABLES[::30]), prepare=SMALL),
+    "copy-300-tables": Job(PEER + "copy-each", small_tables_counted, prepare=SMALL),
+    "tdetl-300-copied": Job("{build}/tdetl {bench}/recipes/copy_tables.lua", small_tables_copied,
+                            prepare=before_small_copy),
+    "pg_dump-300-tables": Job("bash {bench}/peers/load_postgres.sh pg_dump-small", small_tables_copied,
+                              prepare=before_small_copy),
     "tdetl-utf16": Job(EXPORT + "from=utf16 to=csv.gz partitions=1", same_as("scripts"), odbc_options=STREAM,
                        prepare=reading("scripts")),
     "turbodbc-utf16": Job(TURBODBC + " --wide", same_as("scripts", file="orders.csv.gz"), odbc_options=STREAM,
@@ -127,7 +147,7 @@ TARGETS = [
            title="ODBC to gzipped CSV, 2 partitions | turbodbc, pyarrow"),
     Target("parallel", "seconds", "pyodbc-upload", over="tdetl-upload-2", at_least=8, limit="fetch-2",
            title="ODBC to Treasure Data, 2 partitions | pyodbc, msgpack, gzip"),
-    Target("parallel", "seconds", "pyodbc-upload", over="tdetl-delayed", at_least=2,
+    Target("parallel", "seconds", "pyodbc-upload", over="tdetl-delayed", at_least=2, limit="fetch-2",
            title="The same with 50 ms for each request | pyodbc without the delay"),
     Target("libpq", "seconds", "psql-pigz", over="tdetl-libpq-csv", at_least=2, limit="copy-2",
            title="libpq to gzipped CSV, 2 partitions | psql, pigz -1"),
@@ -135,10 +155,12 @@ TARGETS = [
            title="libpq to gzipped msgpack, 2 partitions | connectorx, only fetching"),
     Target("small", "seconds", "turbodbc-100", over="tdetl-100", at_least=10, limit="fetch-100",
            title="100 rows, whole process | turbodbc, pyarrow"),
-    Target("small", "seconds", "psql-300-tables", over="tdetl-300-tables", at_least=2,
+    Target("small", "seconds", "psql-300-tables", over="tdetl-300-tables", at_least=2, limit="copy-300-tables",
            title="300 tables of 100 rows | psql, pigz -1"),
     Target("small", "seconds", "psql-300-tables", over="tdetl-300-by-8", at_least=2,
            title="The same, 8 at a time | psql, pigz -1"),
+    Target("small", "seconds", "pg_dump-300-tables", over="tdetl-300-copied", at_least=2,
+           title="The same into PostgreSQL, 4 at a time | pg_dump, psql"),
     Target("shapes", "seconds", "turbodbc-utf16", over="tdetl-utf16", at_least=2, limit="fetch-utf16",
            title="Non-Latin text through UTF-16 | turbodbc, pyarrow"),
     Target("core", "seconds", "tdetl-ready-rows"),

@@ -33,6 +33,11 @@ psql-pigz)
         echo "\\copy $table TO PROGRAM 'pigz -1 >$table.csv.gz' (FORMAT csv, HEADER)"
     done | psql -Xq -v ON_ERROR_STOP=1 "$BENCH_URL"
     ;;
+copy-each)
+    for table in "${tables[@]}"; do
+        echo "\\copy $table TO /dev/null (FORMAT binary)"
+    done | psql -X -v ON_ERROR_STOP=1 "$BENCH_URL" | cut -d ' ' -f 2
+    ;;
 copy-2) on_both_halves copy_half ;;
 fetch-2) on_both_halves fetch ;;
 esac

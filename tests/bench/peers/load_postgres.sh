@@ -18,6 +18,7 @@ load='COPY orders FROM STDIN (FORMAT binary)'
 others=(customer_id quantity price score status ship_date created_at email note)
 
 case $1 in
+pg_dump-small) pg_dump --table='small_*' "$BENCH_SOURCE" | psql -Xq -v ON_ERROR_STOP=1 "$BENCH_TARGET" ;;
 psql-pipe) pipe_into -c "$load" ;;
 psql-with-key) pipe_into -c "$load" -c 'ALTER TABLE orders ADD PRIMARY KEY (id)' ;;
 psql-replace) pipe_into -c 'DELETE FROM orders' -c "$load" ;;

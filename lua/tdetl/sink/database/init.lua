@@ -160,9 +160,10 @@ local function add_loader(self, plan)
   local loading, number_slot = load_plan(self, plan)
   if dialect.joins_statements then loading.sql = "RELEASE tdetl_rows; SAVEPOINT tdetl_rows; " .. loading.sql end
   -- A row that may be set aside has to be undone alone.
+  local is_own_table = self.staging or not self.target.exists
   local joins_batches = self.job.rejected.allowed == 0
     and dialect.tells_refused_line
-    and dialect:tells_refused_line(session, (self.staging or {}).info or self.target)
+    and (is_own_table or dialect:tells_refused_line(session, self.target))
   session.handle:plan(loading)
   self.stage = plan:add(native.loader(session.handle, {
     savepoints = dialect.savepoints,
