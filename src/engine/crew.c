@@ -13,6 +13,10 @@ typedef struct member {
     struct member *next;
 } member;
 
+static bool take_call(void *called) {
+    return sem_trywait(called) == 0;
+}
+
 static void *serve(void *argument) {
     member *self = argument;
     thread_use_c_locale();
@@ -25,6 +29,7 @@ static void *serve(void *argument) {
         self->crew->spare = self;
         pthread_mutex_unlock(&self->crew->lock);
         if (job.announce) job.announce(job.argument);
+        if (thread_stay_awake_for(take_call, &self->called)) continue;
         while (sem_wait(&self->called) != 0) continue;
     }
     return NULL;

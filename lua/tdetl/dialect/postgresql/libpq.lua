@@ -47,7 +47,9 @@ function libpq:column(raw)
   elseif modifier >= 0 then
     size, scale = modifier - 4, modifier
   end
-  return lists.merge(self:type_named(name, size, scale), { name = raw.name, wire = { code = raw.code } })
+  local column = self:type_named(name, size, scale) --[[@as tdetl.Column]]
+  column.name, column.wire = raw.name, { code = raw.code }
+  return column
 end
 
 function libpq:describe(session, select)
