@@ -216,7 +216,7 @@ end
 
 ---Starts a function at once, and lets the caller go on while it waits.
 ---@param body function
----@return fun() join waits for its end, and raises its error. After a signal, it cuts the function short.
+---@return fun() join waits for its end, and raises its error. After a signal, the function gets only a moment.
 function loop.ahead(body)
   local failure ---@type tdetl.Error?
   local fiber = loop.in_background(function()
@@ -224,11 +224,13 @@ function loop.ahead(body)
     failure = not ok and errors.from(err) or nil
   end)
   turn(false)
+  local function has_ended()
+    return fiber.finished
+  end
   return function()
-    loop.wait(function()
+    while not loop.wait(has_ended, 0.5) do
       fiber.interrupt = signal_error
-      return fiber.finished
-    end)
+    end
     if failure then error(failure) end
   end
 end

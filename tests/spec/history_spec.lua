@@ -167,6 +167,34 @@ describe("the state store", function()
     ends(0, first:wait())
   end)
 
+  it("records a run that is interrupted before its first step", function()
+    local folder = workspace.new()
+    local child = folder:start_recipe 'io.stderr:write "started" while true do end'
+    process.wait_until(function()
+      return child:stderr():find "started"
+    end)
+    child:signal "sigint"
+    ends(130, child:wait())
+    assert.equal("interrupted", cjson.decode(folder:run({ "--json", "history", "last" }).stdout).status)
+  end)
+
+  it("holds the first step back while another program locks it, until a signal comes", function()
+    local folder = workspace.new { TDETL_STATE = "state.db" }
+    local holder = process.start({ folder:path "state.db" }, { program = "sqlite3", stdin = true })
+    holder.stdin:write "CREATE TABLE other (a); BEGIN EXCLUSIVE;\n.shell echo locked\n"
+    process.wait_until(function()
+      return holder:stdout():find "locked"
+    end)
+    local child = folder:start_recipe 'io.stderr:write "started" os.execute "echo ran"'
+    process.wait_until(function()
+      return child:stderr():find "started"
+    end)
+    child:signal "sigint"
+    assert.equal("", ends(130, child:wait(), "recipe.lua:1: interrupted").stdout)
+    holder:close_stdin()
+    ends(0, holder:wait())
+  end)
+
   it("stops a run when it is damaged, and is done without where there is no home", function()
     local folder = workspace.new()
     local damaged = { env = { TDETL_STATE = folder:write("state.db", ("not a database"):rep(99)) } }
