@@ -40,10 +40,13 @@ static void store(vartext_block *block, const record *r, size_t row) {
 bool vartext_block_read(vartext_block *block, record_reader *records, size_t most, failure *why) {
     batch *b = &block->batch;
     size_t cells_size = b->column_count * sizeof(cell), rows = 0;
+    batch_clear(b);
     batch_add_rows(b, MIN(most, BLOCK_BYTES / cells_size + 1), 0);
-    block->lines = memory_zeroed(b->rows, sizeof *block->lines);
-    for (size_t i = 0; i < b->column_count; i++)
+    block->lines = memory_resize(block->lines, b->rows, sizeof *block->lines);
+    for (size_t i = 0; i < b->column_count; i++) {
         memset(batch_start_column(b, &(field){.slot = i, .kind = KIND_TEXT})->nulls, true, b->rows);
+        block->fields[i].longest = 0;
+    }
     for (size_t size = 0; rows < b->rows && size < BLOCK_BYTES;) {
         bool found;
         if (!record_reader_next(records, &found, why)) return false;

@@ -17,5 +17,5 @@ typedef struct {
 
 void vartext_block_init(vartext_block *block, size_t field_count);
 void vartext_block_free(vartext_block *block);
-// Fills a new block with at most `most` records. None means the end.
+// Empties the block, and fills it with at most `most` records. None means the end.
 bool vartext_block_read(vartext_block *block, record_reader *records, size_t most, failure *why);

@@ -16,6 +16,7 @@ local uv = require "luv"
 ---@field summary? tdetl.native.BlockSummary of the block
 ---@field next_row integer in the block
 ---@field ahead? { block: tdetl.native.VartextBlock, ok: boolean, result: any } the next, read meanwhile
+---@field made_for table<tdetl.native.VartextBlock, integer[]> every block, and the lengths of its fields
 local Import = {}
 Import.__index = Import
 
@@ -51,19 +52,31 @@ function Import.open(arguments, utf16)
     encoding = (utf16 or starts_as_utf16(path)) and "UTF-16" or nil,
   }
   input:start { separator = arguments.delimiter or "|", skip = arguments.skip, vartext = true }
-  return setmetatable({ input = input, next_row = 1 }, Import)
-end
-
-local function drop_block(self)
-  if self.block and not loop.has_stuck_threads() then self.block:close() end
-  self.block, self.summary = nil, nil
+  return setmetatable({ input = input, next_row = 1, made_for = {} }, Import)
 end
 
 function Import:close()
-  drop_block(self)
-  self.block, self.ahead = self.ahead and self.ahead.block, nil
-  drop_block(self)
+  for block in pairs(not loop.has_stuck_threads() and self.made_for or {}) do
+    block:close()
+  end
   self.input:close()
+end
+
+---Blocks are used again, since each thread that fills a new one would keep its memory.
+---@param self tdetl.BteqImport
+---@param lengths integer[]
+---@return tdetl.native.VartextBlock
+local function free_block(self, lengths)
+  for block, its_lengths in pairs(self.made_for) do
+    if block ~= self.block and its_lengths == lengths then return block end
+    if block ~= self.block then
+      block:close()
+      self.made_for[block] = nil
+    end
+  end
+  local block = native.vartext_block(lengths)
+  self.made_for[block] = lengths
+  return block
 end
 
 ---A failure is kept until the records before it have been sent.
@@ -71,7 +84,7 @@ end
 ---@param lengths integer[]
 ---@param most integer
 local function read_ahead(self, lengths, most)
-  local ahead = { block = native.vartext_block(lengths) }
+  local ahead = { block = free_block(self, lengths) }
   self.ahead = ahead
   ahead.ok, ahead.result = pcall(loop.run, ahead.block:read(self.input.handle, most))
   if not ahead.ok and errors.from(ahead.result).interrupted then error(ahead.result, 0) end
@@ -84,7 +97,7 @@ end
 ---@return boolean
 local function refill(self, lengths, most)
   if not self.summary or self.next_row > self.summary.size then
-    drop_block(self)
+    self.block, self.summary = nil, nil
     if not self.ahead then read_ahead(self, lengths, most) end
     local ahead = assert(self.ahead)
     self.block, self.next_row, self.ahead = ahead.block, 1, nil
