@@ -37,17 +37,15 @@ static size_t width_for(size_t longest) {
     return (longest + sizeof(SQLWCHAR) + 7) / 8 * 8;
 }
 
-static bool is_long(const db_field *f, SQLSMALLINT c_type) {
-    return !fixed_size(c_type) && (f->width == 0 || f->width > WIDEST);
+static bool is_long(const odbc_connection *odbc, const db_field *f) {
+    return !fixed_size(c_type_of(odbc, f)) && (f->width == 0 || f->width > WIDEST);
 }
 
 static void lay_out(odbc_connection *odbc) {
     odbc_reader *r = &odbc->reader;
     const db_plan *plan = &odbc->base.plan;
     size_t first_long = 0;
-    for (const db_field *f = plan->fields; first_long < plan->field_count && !is_long(f, c_type_of(odbc, f));
-         f++)
-        first_long++;
+    while (first_long < plan->field_count && !is_long(odbc, &plan->fields[first_long])) first_long++;
     bool has_long = first_long < plan->field_count;
     bool in_block = plan->refetch == REFETCH_IN_BLOCK && odbc->get_data_extensions & SQL_GD_BLOCK;
     bool in_row = plan->refetch == REFETCH_IN_ROW && has_long;

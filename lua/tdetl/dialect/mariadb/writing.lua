@@ -210,12 +210,14 @@ local CASCADES = [[SELECT unique_constraint_schema, referenced_table_name, table
   FROM information_schema.referential_constraints
   WHERE table_name <> referenced_table_name AND delete_rule IN ('CASCADE', 'SET NULL')]]
 
--- The server opens every table to answer, so a connection that loads many asks once.
+-- The server opens every table to answer, so a connection that loads many asks once a second.
 ---@param session tdetl.Session
 ---@param info tdetl.TableInfo
 function writing.cascades(_, session, info)
-  session.cascades = session.cascades or session:rows(CASCADES)
-  local found = lists.find(session.cascades, function(row)
+  if not session.cascades or native.now() > session.cascades.known_at + 1 then
+    session.cascades = { rows = session:rows(CASCADES), known_at = native.now() }
+  end
+  local found = lists.find(session.cascades.rows, function(row)
     return row[1]:lower() == info.schema:lower() and row[2]:lower() == info.name:lower()
   end)
   return found and found[3]
