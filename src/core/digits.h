@@ -10,7 +10,7 @@
 #define DIGITS_ZEROS 0x3030303030303030U
 enum { EIGHT_DIGITS = 100000000 };
 
-// "0000" to "9999". Looking them up takes half the instructions that dividing does.
+// "0000" to "9999". Looking them up is quicker than dividing.
 extern const char digits_fours[];
 
 // The four digits of a value below 10000, as they lie in memory.

@@ -1,5 +1,5 @@
 // The shortest text of a double. Dragonbox settles every case, but its branches are hard to foresee; one
-// product settles nearly all of them in half the time.
+// product settles nearly all of them sooner.
 extern "C" {
 #include "core/byte_order.h"
 #include "core/number.h"
