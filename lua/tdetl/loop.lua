@@ -228,7 +228,7 @@ function loop.ahead(body)
     return fiber.finished
   end
   return function()
-    while not loop.wait(has_ended, 0.5) do
+    while not (fiber.finished or loop.wait(has_ended, 0.5)) do
       fiber.interrupt = signal_error
     end
     if failure then error(failure) end

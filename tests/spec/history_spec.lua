@@ -199,6 +199,7 @@ describe("the state store", function()
     local folder = workspace.new()
     local damaged = { env = { TDETL_STATE = folder:write("state.db", ("not a database"):rep(99)) } }
     for _, code in ipairs {
+      "print(1)",
       "return 1",
       "pcall(io.open, 'out.csv', 'w')",
       "tdetl.transfer { from = tdetl.rows { columns = { a = 'int' }, rows = { { 1 } } }, to = tdetl.file 'out.csv' }",

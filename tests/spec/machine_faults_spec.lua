@@ -177,7 +177,7 @@ end)
 describe("a state file", function()
   it("that is cut short or overwritten stops a run until it is moved away", function()
     local folder = workspace.new { TDETL_STATE = "state.db" }
-    folder:write("recipe.lua", 'os.execute "echo ran"')
+    folder:write("recipe.lua", 'print "ran"')
     ends(0, "", folder:run { "recipe.lua" })
     local whole = folder:read "state.db"
     for _, damaged in ipairs { whole:sub(1, 5000), whole:sub(1, 4096) .. ("\255"):rep(#whole - 4096) } do
