@@ -61,13 +61,15 @@ static bool same_digits(const char *a, const char *b) {
 // Round numbers, their neighbours, and those with few bits lie on the edges of the quick path.
 static double awkward_float(int round) {
     double round_number = (double)random_between(1, 999) * pow(10, (double)random_between(-320, 305));
-    switch (round % 4) {
+    switch (round % 5) {
     case 0:
-        return nextafter(round_number, round % 8 ? 0 : INFINITY);
+        return nextafter(round_number, round % 2 ? 0 : INFINITY);
     case 1:
         return round_number;
     case 2:
         return ldexp((double)(random_bits() >> random_between(11, 40)), (int)random_between(-70, 20));
+    case 3:
+        return (double)random_integer() * pow(10, (double)random_between(-25, 3));
     default:
         return double_of_bits(random_bits() >> 1U);
     }

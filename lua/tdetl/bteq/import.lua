@@ -66,7 +66,7 @@ end
 ---@param self tdetl.BteqImport
 ---@param lengths integer[]
 ---@return tdetl.native.VartextBlock
-local function free_block(self, lengths)
+local function spare_block(self, lengths)
   for block, its_lengths in pairs(self.made_for) do
     if block ~= self.block and its_lengths == lengths then return block end
     if block ~= self.block then
@@ -84,7 +84,7 @@ end
 ---@param lengths integer[]
 ---@param most integer
 local function read_ahead(self, lengths, most)
-  local ahead = { block = free_block(self, lengths) }
+  local ahead = { block = spare_block(self, lengths) }
   self.ahead = ahead
   ahead.ok, ahead.result = pcall(loop.run, ahead.block:read(self.input.handle, most))
   if not ahead.ok and errors.from(ahead.result).interrupted then error(ahead.result, 0) end

@@ -173,8 +173,8 @@ end
 ---@param self tdetl.Dialect
 ---@param session tdetl.Session
 function writing.load_plan(self, info, columns, session)
-  session.version = session.version or session:value "SELECT VERSION()"
-  local as_arrays = session.product == "MariaDB" and takes_arrays_safely(session.version)
+  if session.product == "MariaDB" then session.version = session.version or session:value "SELECT VERSION()" end
+  local as_arrays = session.version and takes_arrays_safely(session.version)
   return standard.load_plan(as_arrays and self:extend { values_per_insert = false } or self, info, columns)
 end
 

@@ -159,8 +159,8 @@ local function add_loader(self, plan)
   local session, dialect = self.session, self.session.dialect
   local loading, number_slot = load_plan(self, plan)
   if dialect.joins_statements then loading.sql = "RELEASE tdetl_rows; SAVEPOINT tdetl_rows; " .. loading.sql end
-  -- A row that may be set aside has to be undone alone.
   local is_own_table = self.staging ~= nil or not self.target.exists
+  -- A row that may be set aside has to be undone alone.
   local joins_batches = self.job.rejected.allowed == 0
     and dialect.tells_refused_line
     and (is_own_table or dialect:tells_refused_line(session, self.target))
