@@ -7,6 +7,7 @@
 
 #include <fcntl.h>
 #include <lualib.h>
+#include <openssl/crypto.h>
 #include <openssl/sha.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -59,6 +60,9 @@ int main(int count, char **arguments) {
         perror("error: cannot start");
         return 1;
     }
+    // Otherwise an early exit, as after --help, tears OpenSSL down under the thread that is still setting it
+    // up.
+    OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, NULL);
     static errand warming;
     errand_start(&warming, warm_up, NULL, &(failure){0});
     lua_State *L = luaL_newstate();
