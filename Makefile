@@ -7,7 +7,7 @@ OPTIMIZE ?= -O2 -g
 ISAL ?= $(shell pkg-config --exists libisal 2>/dev/null && echo yes)
 
 MSGPACK := $(shell pkg-config --exists msgpack-c 2>/dev/null && echo msgpack-c || echo msgpack)
-PACKAGES := lua5.4 odbc odbcinst libcurl zlib sqlite3 libpq libcrypto $(MSGPACK) $(if $(filter yes,$(ISAL)),libisal)
+PACKAGES := lua5.4 odbc odbcinst libcurl zlib sqlite3 libpq libmariadb libcrypto $(MSGPACK) $(if $(filter yes,$(ISAL)),libisal)
 COMMON_FLAGS := $(OPTIMIZE) -Wall -Wextra -Wshadow -Isrc -pthread -D_GNU_SOURCE -DTDETL_VERSION=\"$(VERSION)\" \
 	$(if $(filter yes,$(ISAL)),-DHAVE_ISAL) $(if $(CI),-Werror) \
 	$(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-omit-frame-pointer) \

@@ -131,9 +131,15 @@ function native.from_base64(text) end
 ---@field unsigned boolean
 
 ---@class tdetl.native.ConnectSettings
----@field target string a connection string or a path
+---@field target string a connection string, a host or a path
 ---@field password? string
 ---@field ssl_mode? string
+---@field user? string
+---@field database? string
+---@field port? integer
+---@field encrypt? boolean
+---@field verify? boolean
+---@field counts_matches? boolean
 ---@field timeout? integer
 ---@field read_only? boolean
 ---@field wide? boolean text travels as UTF-16
@@ -165,7 +171,7 @@ function native.from_base64(text) end
 ---@field close fun(self): tdetl.native.Task
 ---@field waiting fun(self): number seconds for which the call under way has had no answer
 
----@param driver "odbc"|"sqlite"|"postgres"
+---@param driver "odbc"|"sqlite"|"postgres"|"mariadb"
 ---@return tdetl.native.Connection
 function native.connection(driver) end
 

@@ -34,6 +34,9 @@ local tdetl = {
   postgres = lazy(function()
     return require("tdetl.connection.postgres").new
   end),
+  mariadb = lazy(function()
+    return require("tdetl.connection.mariadb").new
+  end),
   sqlite = lazy(function()
     return require("tdetl.connection.sqlite").new
   end),

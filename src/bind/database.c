@@ -52,6 +52,12 @@ static int connection_connect(lua_State *L) {
     new_call(L, &what)->settings = (db_settings){.target = option_string(L, 2, "target", ""),
                                                  .password = option_string(L, 2, "password", NULL),
                                                  .ssl_mode = option_string(L, 2, "ssl_mode", NULL),
+                                                 .user = option_string(L, 2, "user", NULL),
+                                                 .database = option_string(L, 2, "database", NULL),
+                                                 .port = (int)option_integer(L, 2, "port", 0),
+                                                 .encrypt = option_flag(L, 2, "encrypt"),
+                                                 .verify = option_flag(L, 2, "verify"),
+                                                 .counts_matches = option_flag(L, 2, "counts_matches"),
                                                  .timeout = (int)option_integer(L, 2, "timeout", 0),
                                                  .read_only = option_flag(L, 2, "read_only"),
                                                  .wide = option_flag(L, 2, "wide"),
@@ -268,8 +274,10 @@ static int connection_waiting(lua_State *L) {
 }
 
 static int new_connection(lua_State *L) {
-    static const db_driver *const drivers[] = {&odbc_driver, &sqlite_driver, &postgres_driver};
-    int choice = luaL_checkoption(L, 1, NULL, (const char *const[]){"odbc", "sqlite", "postgres", NULL});
+    static const db_driver *const drivers[] = {&odbc_driver, &sqlite_driver, &postgres_driver,
+                                               &mariadb_driver};
+    int choice =
+        luaL_checkoption(L, 1, NULL, (const char *const[]){"odbc", "sqlite", "postgres", "mariadb", NULL});
     void **handle = new_handle(L, DATABASE_CLASS);
     *handle = db_new(drivers[choice]);
     return 1;

@@ -11,8 +11,8 @@
 // A result column, as the driver describes it.
 typedef struct {
     char *name, *type_name;
-    int code;     // the ODBC SQL type, or PostgreSQL's type OID
-    int64_t size; // the ODBC column size, or PostgreSQL's type modifier
+    int code;     // the ODBC SQL type, PostgreSQL's type OID or MariaDB's field type
+    int64_t size; // the column size, or PostgreSQL's type modifier
     int digits;
     bool is_unsigned;
     char *base_name; // ODBC: the name in its table, where the driver tells
@@ -44,18 +44,23 @@ typedef struct {
     db_refetch refetch;
 
     char *sql;             // writing: INSERT or COPY
-    char *row_sql;         // writing: repeated after sql for each row; without it, ODBC uses parameter arrays
+    char *row_sql;         // writing: repeated after sql for each row; without it, values go as arrays
     size_t most_row_bytes; // ODBC writing: a longer row goes alone, its LOBs in pieces; 0 is no limit
     bool as_lists;         // ODBC writing: each marker takes a whole column, as a PostgreSQL array
 } db_plan;
 
 typedef struct {
-    const char *target;              // a connection string, URL or path
-    const char *password, *ssl_mode; // PostgreSQL; optional
-    int timeout;                     // seconds to connect; 0 is none
-    bool read_only;                  // SQLite
-    bool wide;                       // ODBC: text travels as UTF-16
-    bool times_as_text;              // ODBC: date and time parameters are declared as text
+    const char *target;          // a connection string, URL, host or path
+    const char *password;        // PostgreSQL and MariaDB; optional
+    const char *ssl_mode;        // PostgreSQL; optional
+    const char *user, *database; // MariaDB; optional
+    int port;                    // MariaDB: without one, the target is a socket
+    bool encrypt, verify;        // MariaDB: TLS, and with a certificate that is checked
+    bool counts_matches;         // MariaDB: an UPDATE also counts the rows that it leaves as they were
+    int timeout;                 // seconds to connect; 0 is none
+    bool read_only;              // SQLite
+    bool wide;                   // ODBC: text travels as UTF-16
+    bool times_as_text;          // ODBC: date and time parameters are declared as text
 } db_settings;
 
 typedef struct {
@@ -113,7 +118,7 @@ struct db_connection {
     _Atomic double busy_since; // 0 outside a driver call
 };
 
-extern const db_driver odbc_driver, sqlite_driver, postgres_driver;
+extern const db_driver odbc_driver, sqlite_driver, postgres_driver, mariadb_driver;
 
 db_connection *db_new(const db_driver *driver);
 void db_free(db_connection *db);
@@ -138,4 +143,18 @@ INLINED void db_set_from_text(batch *b, const db_field *f, size_t row, slice tex
         column_set(&b->columns[f->field.slot], row, (cell){.integer = text.data[0] != 0});
     else
         batch_parse(b, &f->field, row, text);
+}
+
+// Sets a row from a date and the time since its midnight, and rejects it for a day that does not exist.
+INLINED void db_set_timestamp(batch *b, const field *f, size_t row, civil_date date, moment time) {
+    int64_t days;
+    b->columns[f->slot].nulls[row] = true;
+    if (!civil_to_days(date, &days)) {
+        batch_reject(b, row, f->name,
+                     "'%04d-%02d-%02d' is not a valid date; read the column as text to keep such values",
+                     (int)date.year, date.month, date.day);
+        return;
+    }
+    time.seconds += days * SECONDS_PER_DAY;
+    column_set(&b->columns[f->slot], row, (cell){.moment = time});
 }

@@ -10,7 +10,7 @@ local ROWS = ('{"id":1,"s":"short"}\n{"id":2,"s":"%s"}\n{"id":3,"s":"last"}\n'):
 
 -- A run may get over the failure. Otherwise it must name it and leave the target alone: above all, it must not take
 -- the row for a bad one, or the value for NULL.
-local function fail_each_allocation(recipe, code, target, through_odbc)
+local function fail_each_allocation(recipe, code, target, has_own_words)
   target.reset()
   for nth = 1, math.huge do
     local result = recipe:run(code, { env = faulty_libc.failed_allocation(nth, LARGE) })
@@ -22,7 +22,7 @@ local function fail_each_allocation(recipe, code, target, through_odbc)
     else
       assert.equal(1, result.code, moment)
       -- Drivers have words of their own for it. MariaDB's says that it lost the connection.
-      assert.matches(through_odbc and "error: " or "error: .*memory", result.stderr)
+      assert.matches(has_own_words and "error: " or "error: .*memory", result.stderr)
       assert.is_true(target.is_untouched(), moment)
     end
   end
@@ -57,7 +57,13 @@ describe("a failed allocation #slow", function()
     end)
   end
 
-  for _, way in ipairs { { "sqlite", "native" }, { "postgres", "native" }, { "postgres" }, { "mariadb" } } do
+  for _, way in ipairs {
+    { "sqlite", "native" },
+    { "postgres", "native" },
+    { "postgres" },
+    { "mariadb" },
+    { "mariadb", "native" },
+  } do
     local route, recipe
     local function set_up()
       route = routes.new(table.unpack(way))
@@ -69,7 +75,12 @@ describe("a failed allocation #slow", function()
     it("is reported while reading " .. table.concat(way, " "), function()
       set_up()
       recipe:ok(COPY:format(INPUT, 'db:table "t"'))
-      fail_each_allocation(recipe, COPY:format('db:table "t"', OUTPUT), file_target(recipe.folder), not route.way)
+      fail_each_allocation(
+        recipe,
+        COPY:format('db:table "t"', OUTPUT),
+        file_target(recipe.folder),
+        not route.way or route.kind == "mariadb"
+      )
     end)
 
     it("is reported while loading " .. table.concat(way, " "), function()
@@ -85,7 +96,7 @@ describe("a failed allocation #slow", function()
         end,
         is_loaded = holds(("5 %d 4"):format(#LONG_TEXT)),
         is_untouched = holds "3",
-      }, not route.way)
+      }, not route.way or route.kind == "mariadb")
     end)
   end
 end)

@@ -39,6 +39,7 @@ local DRIVERS = {
   { "PostgreSQL through libpq", databases.postgres, "native_connection" },
   { "PostgreSQL through ODBC", databases.postgres, "connection" },
   { "MariaDB", databases.mariadb, "connection" },
+  { "MariaDB through libmariadb", databases.mariadb, "native_connection" },
 }
 
 for _, driver in ipairs(DRIVERS) do
@@ -200,12 +201,14 @@ describe("db:bteq", function()
     assert.equal([=[[$(touch x) ';"][$(touch x) ';"][a$(touch x) ';"]]=] .. "\n", run.stdout)
   end)
 
-  it("compiles a procedure, and takes each result of a call", function()
-    local recipe = script.new(databases.mariadb().connection)
-    recipe.folder:write("p.spl", "CREATE PROCEDURE p()\nBEGIN\n  SELECT 'first' AS a;\n  SELECT ${N} AS b;\nEND;\n")
-    local result, run = step(recipe, ".COMPILE FILE = p.spl\n.SET TITLEDASHES OFF\nCALL p();", "{ N = 2 }")
-    assert.same({ 0, "a\nfirst\nb\n2\n" }, { result.code, (run.stdout:gsub(" ", "")) })
-  end)
+  for _, way in ipairs { "connection", "native_connection" } do
+    it("compiles a procedure, and takes each result of a call, on MariaDB's " .. way, function()
+      local recipe = script.new(databases.mariadb()[way])
+      recipe.folder:write("p.spl", "CREATE PROCEDURE p()\nBEGIN\n  SELECT 'first' AS a;\n  SELECT ${N} AS b;\nEND;\n")
+      local result, run = step(recipe, ".COMPILE FILE = p.spl\n.SET TITLEDASHES OFF\nCALL p();", "{ N = 2 }")
+      assert.same({ 0, "a\nfirst\nb\n2\n" }, { result.code, (run.stdout:gsub(" ", "")) })
+    end)
+  end
 
   it("exports and imports in flat memory #slow", function()
     local recipe = script.new(databases.sqlite().native_connection)

@@ -2,6 +2,7 @@
 local databases = require "support.databases"
 local process = require "support.process"
 local script = require "support.script"
+local tablex = require "pl.tablex"
 local uv = require "luv"
 
 local postgres, mariadb = databases.postgres(), databases.mariadb()
@@ -25,6 +26,9 @@ local SERVERS = {
   },
 }
 
+SERVERS[3] = tablex.union(SERVERS[2], { title = "MariaDB through libmariadb", driver = false })
+SERVERS[3].database = databases.mariadb()
+
 local PASSWORDS = { [[it's "quoted"\]], "semi;colon=1", "{braced}", "a}};b{", "100%25 + é", "}" }
 
 for _, server in ipairs(SERVERS) do
@@ -35,22 +39,27 @@ for _, server in ipairs(SERVERS) do
     end, seconds)
   end
 
+  -- A script whose `db` has these options in place of the usual ones.
+  local function connected_with(changes)
+    local usual = [[driver = %q, host = "127.0.0.1", port = %d, database = %q, user = %q, password = %q]]
+    usual = usual:format(server.driver or nil, database.port, database.name, databases.user, databases.password)
+    return script.new(("tdetl.%s { %s, %s }"):format(server.driver and "odbc" or "mariadb", usual, changes))
+  end
+
   describe(server.title, function()
-    local recipe = script.new(database.connection)
+    local recipe = connected_with ""
 
     for index, password in ipairs(PASSWORDS) do
       it("takes the password " .. password, function()
         local user = ("%s_%d"):format(database.name, index)
         database:sql(server.user:format(user, password:gsub("'", "''")))
-        local connection = [[tdetl.odbc { driver = %q, host = "127.0.0.1", port = %d, database = %q, user = %q,
-          password = tdetl.secret "PW" }]]
-        local login = script.new(connection:format(server.driver, database.port, database.name, user))
+        local login = connected_with(('user = %q, password = tdetl.secret "PW"'):format(user))
         assert.equal("1", login:ok('print(db:value "SELECT 1")', { env = { PW = password } }))
       end)
     end
 
     it("says who refused a password, without showing it", function()
-      local wrong = script.new((database.connection:gsub("Pwd=[%w-]+", "Pwd=not-the-password")))
+      local wrong = connected_with 'password = "not-the-password"'
       local place = ("127.0.0.1:%d/%s"):format(database.port, database.name)
       local result = wrong:fails(1, "cannot connect to " .. place, "db:value 'SELECT 1'", { before = { "-v" } })
       assert.not_matches("not-the-password", result.stderr, 1, true)
@@ -60,7 +69,7 @@ for _, server in ipairs(SERVERS) do
       local init = "{ 'CREATE TEMPORARY TABLE mine (n INT)', 'INSERT INTO mine VALUES (1)' }"
       assert.equal(
         "2 2\t1",
-        script.new(("tdetl.odbc(%q, { init = %s })"):format(database.odbc, init)):ok [[
+        connected_with("init = " .. init):ok [[
           local counts = tdetl.each({ 1, 2 }, { jobs = 2 }, function()
             db:exec "INSERT INTO mine VALUES (2)"
             return db:value "SELECT count(*) FROM mine"
@@ -75,13 +84,12 @@ for _, server in ipairs(SERVERS) do
       finally(function()
         silent:close()
       end)
-      local odbc = database.odbc:gsub("Port=%d+", "Port=" .. silent:getsockname().port)
-      local waiting = script.new(("tdetl.odbc(%q, { connect_timeout = 0.2 })"):format(odbc))
+      local waiting = connected_with("connect_timeout = 0.2, port = " .. silent:getsockname().port)
       assert.is_true(waiting:fails(1, "no answer within connect_timeout (0.2 s)", "db:value 'SELECT 1'").seconds < 3)
     end)
 
     it("cancels a statement after socket_timeout, and connects afresh", function()
-      local impatient = script.new(("tdetl.odbc(%q, { socket_timeout = 0.4 })"):format(database.odbc))
+      local impatient = connected_with "socket_timeout = 0.4"
       local output = impatient:ok(
         ("print(select(2, tdetl.try(dump, db:query %q))); print(db:value 'SELECT 7')"):format(server.sleep)
       )

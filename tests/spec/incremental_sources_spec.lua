@@ -40,6 +40,7 @@ local SOURCES = {
   { "libpq", on_database(databases.postgres, true, "TIMESTAMP(6)") },
   { "PostgreSQL through ODBC", on_database(databases.postgres, false, "TIMESTAMPTZ(6)") },
   { "MariaDB", on_database(databases.mariadb, false, "DATETIME(6)") },
+  { "libmariadb", on_database(databases.mariadb, true, "DATETIME(6)") },
   { "SQLite", on_database(databases.sqlite, true, "TIMESTAMP") },
   { "Teradata", on_database(teradata.start, false, "TIMESTAMP(6)") },
 }

@@ -1,150 +1,104 @@
+-- What holds for MariaDB through ODBC and through libmariadb alike.
 local databases = require "support.databases"
 local process = require "support.process"
 local script = require "support.script"
 
-local database = databases.mariadb()
-local recipe = script.new(database.connection)
+for _, way in ipairs { "connection", "native_connection" } do
+  local database = databases.mariadb()
+  local recipe = script.new(database[way])
 
-local tables = 0
--- A new table whose one column holds these SQL values. Gives a query for it.
-local function holding(type_name, ...)
-  tables = tables + 1
-  database:sql(
-    ("SET sql_mode = ''; CREATE TABLE t%d (v %s); INSERT INTO t%d VALUES (%s)"):format(
-      tables,
-      type_name,
-      tables,
-      table.concat({ ... }, "), (")
+  local tables = 0
+  -- A new table whose one column holds these SQL values. Gives a query for it.
+  local function holding(type_name, ...)
+    tables = tables + 1
+    database:sql(
+      ("SET sql_mode = ''; CREATE TABLE t%d (v %s); INSERT INTO t%d VALUES (%s)"):format(
+        tables,
+        type_name,
+        tables,
+        table.concat({ ... }, "), (")
+      )
     )
-  )
-  return "SELECT v FROM t" .. tables
-end
+    return "SELECT v FROM t" .. tables
+  end
 
--- The lines of a source as CSV must be those that the server's own client prints for `sql`.
-local function assert_reads(source, sql)
-  local lines, result = recipe:ok(
-    ('tdetl.transfer { from = %s, to = tdetl.file("-", { format = "tsv", header = false }) }'):format(source),
-    { before = { "--verbose" } }
-  )
-  assert.is_true(lines == database:sql(sql), "the rows differ from those of " .. sql)
-  assert.not_matches("warning", result.stderr)
-  return result.stderr
-end
-
-describe("MariaDB", function()
-  it("keeps a NUL inside text", function()
-    assert.equal([["ab\u0000cd"]], recipe:values(holding("VARCHAR(10)", "CONCAT('ab', CHAR(0), 'cd')")))
-  end)
-
-  it("binds bytes as they are", function()
-    assert.equal('{"v":"/wA="}', (recipe:ok [[dump(db:query("SELECT ? AS v", "\xFF\0"))]]))
-  end)
-
-  it("keeps unsigned integers, long decimals and floats exact", function()
-    local sql = holding("BIGINT UNSIGNED", "9007199254740995", "18446744073709551615")
-    assert.equal("9007199254740995 18446744073709551615", recipe:values(sql))
-    assert.equal("18446744073709551615", recipe:ok(("print(db:rows(%q)[2].v)"):format(sql)))
-    assert.equal("4294967295", recipe:values(holding("INT UNSIGNED", "4294967295")))
-    local long = ("9"):rep(35) .. "." .. ("1"):rep(30)
-    assert.equal("-" .. long, recipe:values(holding("DECIMAL(65, 30)", "-" .. long)))
-    assert.equal("0.30000000000000004", recipe:values(holding("DOUBLE", "0.30000000000000004e0")))
-    assert.equal("1.1 16777216 -3.3", recipe:values(holding("FLOAT", "1.1", "16777216", "-3.3")))
-  end)
-
-  it("gives its own types", function()
-    assert.equal('"-838:59:59.000" "-00:00:00.500"', recipe:values(holding("TIME(3)", "'-838:59:59'", "'-00:00:00.5'")))
-    assert.equal(
-      '"2024-01-31T10:00:00.123456Z"',
-      recipe:values(holding("TIMESTAMP(6)", "'2024-01-31 10:00:00.123456'"))
-    )
-    assert.equal("true false null true false", recipe:values(holding("BIT(1)", "1", "0", "NULL", "1", "0")))
-    assert.equal('"AQI="', recipe:values(holding("BIT(16)", "258")))
-    assert.equal("2024", recipe:values(holding("YEAR", "2024")))
-    assert.equal('"a,b"', recipe:values(holding("SET('a', 'b')", "'b,a'")))
-    assert.equal('"é"', recipe:values(holding("CHAR(3) CHARACTER SET latin1", "'é'")))
-  end)
-
-  it("keeps the year 6, and names the row of a zero date", function()
-    assert.equal('"0006-02-03"', recipe:values(holding("DATE", "'0006-02-03'")))
-    for _, case in ipairs { { "DATE", "0000-00-00" }, { "DATE", "2019-00-12" }, { "DATETIME", "0000-00-00" } } do
-      local sql = holding(case[1], "'2020-01-01'", "'" .. case[2] .. "'")
-      recipe:fails(3, [[row 2, column "v": ']] .. case[2], ("dump(db:query %q)"):format(sql))
-    end
-    assert.equal('"0000-00-00"', recipe:values((holding("DATE", "'0000-00-00'"):gsub(" v ", " CAST(v AS CHAR) AS v "))))
-  end)
-
-  it("refuses a geometry before any row moves, with a cast that works", function()
-    local sql = holding("POINT", "POINT(1, 2)")
-    assert.equal("", recipe:fails(2, "select ST_AsText(`v`) in a query", ("dump(db:query %q)"):format(sql)).stdout)
-    assert.equal('"POINT(1 2)"', recipe:values((sql:gsub(" v ", " ST_AsText(`v`) AS v "))))
-  end)
-
-  it("does not size its buffers by a huge declared type", function()
-    database:sql [[CREATE TABLE huge (a LONGTEXT, b LONGBLOB, j JSON); INSERT INTO huge VALUES ('a', x'00FF', '[1]')]]
-    local lines, result = recipe:ok('dump(db:table "huge")', { measure_memory = true })
-    assert.equal('{"a":"a","b":"AP8=","j":"[1]"}', lines)
-    assert.is_true(process.sanitized or result.peak_rss_mb < 40, result.peak_rss_mb)
-  end)
-
-  it("keeps long values whole at every length, also those that just outgrow their place", function()
-    -- Each column's place grows with its values, so they get longer from row to row.
-    database:sql [[CREATE TABLE edges (id INT PRIMARY KEY, t MEDIUMTEXT, n INT, b MEDIUMBLOB, v VARCHAR(600));
-      INSERT INTO edges SELECT seq, IF(seq % 7, CONCAT(REPEAT('é', seq DIV 2), REPEAT(' ', seq % 2)), NULL), seq * 3,
-        REPEAT(CHAR(seq % 3 * 127), IF(seq % 200, seq, 300000)), REPEAT('😀', seq % 601) FROM seq_0_to_1200]]
-    recipe:ok 'tdetl.transfer { from = db:table "edges", to = db:table "edges_again" }'
-    local digests = "SELECT id, MD5(t), n, MD5(b), MD5(v) FROM %s ORDER BY id"
-    assert.equal(database:sql(digests:format "edges"), database:sql(digests:format "edges_again"))
-  end)
-
-  it("survives a procedure with several result sets", function()
-    database:sql "DELIMITER //\nCREATE PROCEDURE two() BEGIN SELECT 1; SELECT 1, 'bb', 3.5, REPEAT('c', 900); END"
-    assert.equal("1\t2", recipe:ok [[db:exec "CALL two()"; print(db:value "CALL two()", db:value "SELECT 2")]])
-  end)
-
-  describe("paging", function()
-    database:sql [[
-      CREATE TABLE keyed (id BIGINT UNSIGNED PRIMARY KEY, n INT);
-      INSERT INTO keyed SELECT 18446744073709551615 - seq, seq FROM seq_1_to_3000;
-      CREATE TABLE compound (region VARCHAR(9), at DATETIME(6), price DECIMAL(30, 20), n INT,
-        PRIMARY KEY (region, at, price));
-      INSERT INTO compound SELECT ELT(1 + seq % 3, 'a', 'B', 'é'), '2024-01-01' + INTERVAL seq % 7 MICROSECOND,
-        1 + seq * 0.00000000000000000001, seq FROM seq_1_to_3000;
-      CREATE TABLE bytes (id VARBINARY(16) PRIMARY KEY, n INT);
-      INSERT INTO bytes SELECT UNHEX(MD5(seq)), seq FROM seq_1_to_3000;
-      CREATE TABLE keyless AS SELECT seq % 10 AS n FROM seq_1_to_3000;
-      CREATE TABLE nullable (id INT UNIQUE, n INT);
-      INSERT INTO nullable SELECT IF(seq % 2, seq, NULL), 1 FROM seq_1_to_100]]
-
-    it("follows a key, also one that is not selected #threads", function()
-      for name, key in pairs { keyed = "id", compound = "region, at, price", bytes = "id" } do
-        local log = assert_reads(
-          ('db:table(%q):select("n"):where("n <> ?", 17)'):format(name),
-          ("SELECT n FROM %s WHERE n <> 17 ORDER BY %s"):format(name, key)
-        )
-        assert.not_matches("TEMPORARY", log)
-        assert.matches("LIMIT 1024", log)
-      end
+  describe("MariaDB's " .. way, function()
+    it("keeps a NUL inside text", function()
+      assert.equal([["ab\u0000cd"]], recipe:values(holding("VARCHAR(10)", "CONCAT('ab', CHAR(0), 'cd')")))
     end)
 
-    it("numbers the rows of anything else, in their order", function()
-      assert.matches("TEMPORARY", assert_reads('db:table "keyless"', "SELECT n FROM keyless"))
-      assert_reads('db:table("nullable"):select "n"', "SELECT n FROM nullable")
-      assert_reads('db:table("keyed"):order_by("n DESC"):limit(2000)', "SELECT * FROM keyed ORDER BY n DESC LIMIT 2000")
-      for _, sql in ipairs {
-        "SELECT n FROM keyed ORDER BY MD5(n)",
-        "SELECT n, REPEAT('w', 1 + n % 5 * n) AS w FROM keyed WHERE n < 600 ORDER BY n",
-        "WITH few AS (SELECT n FROM keyed WHERE n < 99) SELECT n FROM few UNION ALL SELECT 0 ORDER BY n DESC",
-        "SELECT n, COUNT(*) AS c, AVG(n) / 7 AS mean FROM keyless GROUP BY n ORDER BY n DESC LIMIT 3, 5",
-      } do
-        assert_reads(("db:query %q"):format(sql), sql)
+    it("binds bytes as they are", function()
+      assert.equal('{"v":"/wA="}', (recipe:ok [[dump(db:query("SELECT ? AS v", "\xFF\0"))]]))
+    end)
+
+    it("keeps unsigned integers, long decimals and floats exact", function()
+      local sql = holding("BIGINT UNSIGNED", "9007199254740995", "18446744073709551615")
+      assert.equal("9007199254740995 18446744073709551615", recipe:values(sql))
+      assert.equal("18446744073709551615", recipe:ok(("print(db:rows(%q)[2].v)"):format(sql)))
+      assert.equal("4294967295", recipe:values(holding("INT UNSIGNED", "4294967295")))
+      local long = ("9"):rep(35) .. "." .. ("1"):rep(30)
+      assert.equal("-" .. long, recipe:values(holding("DECIMAL(65, 30)", "-" .. long)))
+      assert.equal("0.30000000000000004", recipe:values(holding("DOUBLE", "0.30000000000000004e0")))
+      assert.equal("1.1 16777216 -3.3", recipe:values(holding("FLOAT", "1.1", "16777216", "-3.3")))
+    end)
+
+    it("gives its own types", function()
+      assert.equal(
+        '"-838:59:59.000" "-00:00:00.500"',
+        recipe:values(holding("TIME(3)", "'-838:59:59'", "'-00:00:00.5'"))
+      )
+      assert.equal(
+        '"2024-01-31T10:00:00.123456Z"',
+        recipe:values(holding("TIMESTAMP(6)", "'2024-01-31 10:00:00.123456'"))
+      )
+      assert.equal("true false null true false", recipe:values(holding("BIT(1)", "1", "0", "NULL", "1", "0")))
+      assert.equal('"AQI="', recipe:values(holding("BIT(16)", "258")))
+      assert.equal("2024", recipe:values(holding("YEAR", "2024")))
+      assert.equal('"a,b"', recipe:values(holding("SET('a', 'b')", "'b,a'")))
+      assert.equal('"é"', recipe:values(holding("CHAR(3) CHARACTER SET latin1", "'é'")))
+    end)
+
+    it("keeps the year 6, and names the row of a zero date", function()
+      assert.equal('"0006-02-03"', recipe:values(holding("DATE", "'0006-02-03'")))
+      for _, case in ipairs { { "DATE", "0000-00-00" }, { "DATE", "2019-00-12" }, { "DATETIME", "0000-00-00" } } do
+        local sql = holding(case[1], "'2020-01-01'", "'" .. case[2] .. "'")
+        recipe:fails(3, [[row 2, column "v": ']] .. case[2], ("dump(db:query %q)"):format(sql))
       end
-      assert_reads(
-        'db:query("SELECT n * ? AS v FROM keyed ORDER BY n", tdetl.decimal "0.25")',
-        "SELECT n * 0.25 FROM keyed ORDER BY n"
+      assert.equal(
+        '"0000-00-00"',
+        recipe:values((holding("DATE", "'0000-00-00'"):gsub(" v ", " CAST(v AS CHAR) AS v ")))
       )
     end)
 
-    it("reads every page from one snapshot", function()
+    it("refuses a geometry before any row moves, with a cast that works", function()
+      local sql = holding("POINT", "POINT(1, 2)")
+      assert.equal("", recipe:fails(2, "select ST_AsText(`v`) in a query", ("dump(db:query %q)"):format(sql)).stdout)
+      assert.equal('"POINT(1 2)"', recipe:values((sql:gsub(" v ", " ST_AsText(`v`) AS v "))))
+    end)
+
+    it("does not size its buffers by a huge declared type", function()
+      database:sql [[CREATE TABLE huge (a LONGTEXT, b LONGBLOB, j JSON); INSERT INTO huge VALUES ('a', x'00FF', '[1]')]]
+      local lines, result = recipe:ok('dump(db:table "huge")', { measure_memory = true })
+      assert.equal('{"a":"a","b":"AP8=","j":"[1]"}', lines)
+      assert.is_true(process.sanitized or result.peak_rss_mb < 40, result.peak_rss_mb)
+    end)
+
+    it("keeps long values whole at every length, also those that just outgrow their place", function()
+      -- Each column's place grows with its values, so they get longer from row to row.
+      database:sql [[CREATE TABLE edges (id INT PRIMARY KEY, t MEDIUMTEXT, n INT, b MEDIUMBLOB, v VARCHAR(600));
+      INSERT INTO edges SELECT seq, IF(seq % 7, CONCAT(REPEAT('é', seq DIV 2), REPEAT(' ', seq % 2)), NULL), seq * 3,
+        REPEAT(CHAR(seq % 3 * 127), IF(seq % 200, seq, 300000)), REPEAT('😀', seq % 601) FROM seq_0_to_1200]]
+      recipe:ok 'tdetl.transfer { from = db:table "edges", to = db:table "edges_again" }'
+      local digests = "SELECT id, MD5(t), n, MD5(b), MD5(v) FROM %s ORDER BY id"
+      assert.equal(database:sql(digests:format "edges"), database:sql(digests:format "edges_again"))
+    end)
+
+    it("survives a procedure with several result sets", function()
+      database:sql "DELIMITER //\nCREATE PROCEDURE two() BEGIN SELECT 1; SELECT 1, 'bb', 3.5, REPEAT('c', 900); END"
+      assert.equal("1\t2", recipe:ok [[db:exec "CALL two()"; print(db:value "CALL two()", db:value "SELECT 2")]])
+    end)
+
+    it("reads every row from one snapshot", function()
       database:sql [[CREATE TABLE moving (id INT PRIMARY KEY, w TEXT)
         SELECT seq AS id, REPEAT('w', 1000) AS w FROM seq_1_to_40000]]
       process.output { "mkfifo", recipe.folder:path "pipe.csv" }
@@ -184,5 +138,11 @@ describe("MariaDB", function()
       assert.matches("200,000 rows written", result.stderr)
       assert.is_true(process.sanitized or result.peak_rss_mb < 64, result.peak_rss_mb)
     end)
+
+    it("refuses another character set, which would alter text", function()
+      local sql = holding("VARCHAR(9) CHARACTER SET utf8mb4", "'é😀'")
+      local output = recipe:ok(('print(select(2, tdetl.try(db.exec, db, "SET NAMES utf8")), db:value %q)'):format(sql))
+      assert.matches("SET NAMES is not allowed.*\té😀$", output)
+    end)
   end)
-end)
+end

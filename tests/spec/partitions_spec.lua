@@ -71,6 +71,7 @@ describe("partitions", function()
     mariadb:sql "ALTER TABLE t ADD size ENUM('small', 'medium', 'large'); UPDATE t SET size = 1 + id % 3"
     local code = BY_EVERY_COLUMN .. ' tally(db:table "t", { column = "size", count = 4 })'
     assert.equal(lines(8, ALL), (script.new(mariadb.connection):ok(code)))
+    assert.equal(lines(8, ALL), (script.new(mariadb.native_connection):ok(code)))
   end)
 
   it("reads every row once from SQLite #threads", function()

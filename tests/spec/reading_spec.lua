@@ -15,6 +15,7 @@ local ROUTES = {
   { "PostgreSQL's ANSI driver", (postgres.connection:gsub("Unicode", "ANSI")) },
   { "PostgreSQL as a generic database", generic(postgres), generic = true },
   { "MariaDB", mariadb.connection },
+  { "MariaDB through libmariadb", mariadb.native_connection },
   { "MariaDB as a generic database", generic(mariadb), generic = true },
   { "SQLite", sqlite.native_connection },
   { "SQLite through ODBC", sqlite.connection },

@@ -97,6 +97,12 @@ describe("a password with quotes, braces and semicolons", function()
         return odbc_string(mariadb, password)
       end,
     },
+    ["libmariadb's option"] = {
+      (mariadb.native_connection:gsub("user = .*", ('user = %q, password = os.getenv "PW" }'):format(user))),
+      function()
+        return ""
+      end,
+    },
     ["Teradata's option"] = {
       ('tdetl.teradata { host = %q, user = %q, password = os.getenv "PW", database = "sales" }'):format(
         system.host,

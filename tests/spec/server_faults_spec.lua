@@ -61,8 +61,10 @@ end
 local function behind_relay(server, moment, silent)
   local route = routes.new(server.kind, server.way)
   local link = relay.start(route.database.port, tablex.union(moment.relay, { action = silent and "freeze" or "cut" }))
-  local call, address = route.connection:gsub(route.database.port .. "([/;])", link.port .. "%1"):match "^(%S+) (.*)"
-  return tablex.update(new_trial(route, ("%s(%s, { %s })"):format(call, address, TIMEOUT), moment.code, 12000), {
+  local call, address = route.connection:gsub(route.database.port .. "([/;,])", link.port .. "%1"):match "^(%S+) (.*)"
+  local connection = address:find "^{" and ("%s { %s, %s"):format(call, TIMEOUT, address:sub(2))
+    or ("%s(%s, { %s })"):format(call, address, TIMEOUT)
+  return tablex.update(new_trial(route, connection, moment.code, 12000), {
     has_struck = function()
       return link.struck
     end,
@@ -94,6 +96,7 @@ local SERVERS = {
   { name = "PostgreSQL through libpq", kind = "postgres", way = "native", set_up = behind_relay },
   { name = "PostgreSQL through ODBC", kind = "postgres", set_up = behind_relay, crashes_in_a_read = true },
   { name = "MariaDB", kind = "mariadb", set_up = behind_relay },
+  { name = "MariaDB through libmariadb", kind = "mariadb", way = "native", set_up = behind_relay },
   { name = "Teradata", set_up = on_teradata },
 }
 

@@ -51,11 +51,15 @@ function databases.postgres()
   return database
 end
 
+-- Also has `native_connection`, for libmariadb.
 function databases.mariadb()
-  return on_server("mariadb", "TDETL_TEST_MARIADB_PORT", "MariaDB Unicode", function(port, name)
+  local database = on_server("mariadb", "TDETL_TEST_MARIADB_PORT", "MariaDB Unicode", function(port, name)
     local charset = "--default-character-set=utf8mb4"
     return { "mariadb", "--no-defaults", charset, "-BNr", "-h127.0.0.1", "-P" .. port, "-u" .. databases.user, name }
   end)
+  local settings = 'tdetl.mariadb { host = "127.0.0.1", port = %d, database = %q, user = %q, password = %q }'
+  database.native_connection = settings:format(database.port, database.name, databases.user, databases.password)
+  return database
 end
 
 -- Also has `path` and `native_connection`, for libsqlite3.

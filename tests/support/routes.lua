@@ -85,6 +85,7 @@ function routes.with_dialects()
     routes.new("postgres", "native"),
     routes.new "mariadb",
     routes.new("sqlite", "native"),
+    routes.new("mariadb", "native"),
   }
 end
 

@@ -5,7 +5,6 @@ local dialects = require "tdetl.dialect"
 local errors = require "tdetl.errors"
 local fields = require "tdetl.config.fields"
 local lists = require "tdetl.lists"
-local native = require "tdetl.native"
 local place = require "tdetl.config.place"
 local secrets = require "tdetl.config.secrets"
 local variables = require "tdetl.config.variables"
@@ -112,7 +111,7 @@ local mysql = {
         serverTimezone = IN_UTC,
         characterEncoding = IN_UTF8,
         useUnicode = IN_UTF8,
-        useCursorFetch = { ignored = "tdetl reads in pages" },
+        useCursorFetch = { ignored = "tdetl never holds a whole result" },
         tcpKeepAlive = KEEPS_ALIVE,
       },
     },
@@ -120,20 +119,15 @@ local mysql = {
   syntax = dialects.named("mariadb").syntax,
 }
 
-local function mysql_driver()
-  local installed = lists.find(native.odbc_entries "drivers", function(entry)
-    return entry.name:lower():find("mariadb")
-  end)
-  return installed and installed.name or "MariaDB Unicode"
-end
-
 function mysql.connect(program, section)
   local settings = pick(section, "host", "user", "database")
-  settings.driver, settings.port = section.driver or mysql_driver(), section.port or 3306
+  settings.driver, settings.port = section.driver, section.port or 3306
   settings.password = secrets.take(program, section, "password", "MYSQL_PASSWORD")
-  settings.encrypt, settings.options = MYSQL_SSL[section.ssl], section.ssl == "verify" and { SSLVERIFY = 1 } or nil
+  settings.encrypt = MYSQL_SSL[section.ssl]
   if not section.ssl then settings.encrypt = (section.options or {}).useSSL end
-  return "tdetl.odbc", settings
+  local verify = section.ssl == "verify" or nil
+  if not section.driver then return "tdetl.mariadb", lists.merge(settings, { verify = verify }) end
+  return "tdetl.odbc", lists.merge(settings, { options = verify and { SSLVERIFY = 1 } })
 end
 
 local PASSWORD_KEYWORDS = lists.set { "PWD", "PASSWORD" }

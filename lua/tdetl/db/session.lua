@@ -52,7 +52,7 @@ function Session.open(database, purpose)
 end
 
 ---For connectors: connects a driver, in place of any that was connected before.
----@param driver "odbc"|"sqlite"|"postgres"
+---@param driver "odbc"|"sqlite"|"postgres"|"mariadb"
 ---@param dialect tdetl.Dialect
 ---@param settings table see native.Connection.connect
 ---@return string product, string quote_mark

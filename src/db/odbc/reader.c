@@ -164,18 +164,10 @@ static bool fetch_block(odbc_connection *odbc, failure *why) {
 static void store_timestamp(batch *b, const field *f, size_t row, const char *data) {
     SQL_TIMESTAMP_STRUCT t;
     memcpy(&t, data, sizeof t);
-    int64_t days;
-    b->columns[f->slot].nulls[row] = true;
-    if (!civil_to_days((civil_date){t.year, t.month, t.day}, &days)) {
-        batch_reject(b, row, f->name,
-                     "'%04d-%02d-%02d' is not a valid date; read the column as text to keep such values",
-                     t.year, t.month, t.day);
-        return;
-    }
     int second = MIN(t.second, 59); // a leap second counts as part of the fraction
-    int64_t seconds = days * SECONDS_PER_DAY + (t.hour * 3600 + t.minute * 60 + second);
     uint32_t nanos = t.fraction + (uint32_t)(t.second - second) * NANOS_PER_SECOND;
-    column_set(&b->columns[f->slot], row, (cell){.moment = {seconds, nanos, 0}});
+    db_set_timestamp(b, f, row, (civil_date){t.year, t.month, t.day},
+                     (moment){t.hour * 3600 + t.minute * 60 + second, nanos, 0});
 }
 
 INLINED void store(batch *b, const db_field *f, SQLSMALLINT c_type, size_t row, slice raw) {

@@ -11,6 +11,17 @@ local params = tdetl.params {
 local function end_named(name)
   local kind, place = name:match "^(%a+):(.*)$"
   if not kind then return tdetl.file(name) end
+  if kind == "libmariadb" then
+    return tdetl
+      .mariadb({
+        host = "127.0.0.1",
+        port = tonumber(os.getenv "BENCH_MARIADB_PORT"),
+        database = os.getenv "BENCH_DATABASE",
+        user = "tdetl",
+        password = tdetl.secret "BENCH_PASSWORD",
+      })
+      :table(place)
+  end
   local databases = { libpq = tdetl.postgres, odbc = tdetl.odbc, mariadb = tdetl.odbc, sqlite = tdetl.sqlite }
   return databases[kind](os.getenv("BENCH_" .. kind:upper())):table(place)
 end

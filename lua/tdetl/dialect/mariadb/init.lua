@@ -1,4 +1,4 @@
--- MariaDB and MySQL.
+-- MariaDB and MySQL through ODBC. libmariadb.lua builds on this for tdetl.mariadb.
 local errors = require "tdetl.errors"
 local generic = require "tdetl.dialect.generic"
 local lists = require "tdetl.lists"
