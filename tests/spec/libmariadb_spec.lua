@@ -104,7 +104,7 @@ describe("tdetl.mariadb", function()
   end)
 end)
 
-describe("a server with TLS, a socket and the version number of an earlier release", function()
+describe("a server with TLS, a socket and MySQL's version number", function()
   local folder, certificate, key = process.temporary_folder(), http_double.make_certificate()
   local port, server
 
@@ -113,7 +113,7 @@ describe("a server with TLS, a socket and the version number of an earlier relea
     assert(probe:bind("127.0.0.1", 0))
     port = probe:getsockname().port
     probe:close()
-    local arguments = ([[--no-defaults --skip-grant-tables --version=10.6.1-MariaDB --innodb-log-file-size=4M --user=%s
+    local arguments = ([[--no-defaults --skip-grant-tables --version=8.0.36 --innodb-log-file-size=4M --user=%s
       --bind-address=127.0.0.1 --port=%d --datadir=%s --socket=my.sock --ssl-cert=%s --ssl-key=%s]]):format(
       uv.os_get_passwd().username,
       port,
@@ -142,16 +142,21 @@ describe("a server with TLS, a socket and the version number of an earlier relea
     assert.equal(tostring(port), through_socket:ok 'print(db:value "SELECT @@port")')
   end)
 
-  it("is loaded by INSERTs of many rows", function()
-    local output = on("127.0.0.1", "init = { 'CREATE DATABASE IF NOT EXISTS shop', 'USE shop' }"):ok [[
+  it("is loaded by INSERTs of many rows, and through a staging table that is not temporary", function()
+    local shop = on("127.0.0.1", "init = { 'CREATE DATABASE IF NOT EXISTS shop', 'USE shop' }")
+    local output, result = shop:ok(
+      [[
       db:exec [=[CREATE TABLE mixed SELECT seq AS id, ELT(seq % 4, '', REPEAT('é', seq % 300), ' ') AS t,
         ELT(seq % 5, '', x'00', x'FF00FF') AS b, NULLIF(seq % 3, 1) / 7e0 AS d, NULLIF(seq % 7, 1) * 0.0001 AS n,
         FROM_UNIXTIME(NULLIF(seq % 9, 1) * 1000.000001) AS m FROM seq_1_to_5000]=]
       db:exec "CREATE TABLE again LIKE mixed"
-      tdetl.transfer { from = db:table "mixed", to = db:table "again" }
+      tdetl.transfer { from = db:table "mixed", to = db:table "again", mode = "upsert", key = "id" }
       local sums = db:rows "CHECKSUM TABLE mixed, again"
-      print(sums[1].Checksum == sums[2].Checksum, db:value "SELECT COUNT(*) FROM again", db:value "SELECT VERSION()")]]
-    assert.equal("true\t5000\t10.6.1-MariaDB", output)
+      print(sums[1].Checksum == sums[2].Checksum, db:value "SELECT COUNT(*) FROM again", #db:rows "SHOW TABLES")]],
+      { before = { "--verbose" } }
+    )
+    assert.equal("true\t5000\t2", output)
+    assert.matches("CREATE TABLE [^\n]*tdetl_row", result.stderr)
   end)
 
   it("encrypts when asked, and checks the certificate with verify", function()

@@ -15,7 +15,7 @@ local scratch = {}
 ---@param fallback? string the database to use when it cannot be temporary
 ---@return tdetl.ScratchTable
 function scratch.name(dialect, database, fallback)
-  local temporary = not database and dialect.temporary ~= nil
+  local temporary = not database and dialect.temporary and true or false
   local schema = not temporary and (database or fallback) or nil
   local info = catalog.named(dialect, schema and { schema, run.new_name() } or { run.new_name() })
   ---@cast info tdetl.ScratchTable

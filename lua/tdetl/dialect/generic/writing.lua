@@ -32,7 +32,7 @@ local types = require "tdetl.types"
 ---@field counts_matches? boolean an UPDATE also counts the rows that had its values already
 ---@field transactional_ddl? boolean
 ---@field undoes_statement? boolean a statement that fails leaves the transaction as it was
----@field temporary? string the word for a table that only its session sees
+---@field temporary? string|false the word for a table that only its session sees
 ---@field longest_name? integer
 ---@field names_in_bytes? boolean
 ---@field sizes_clock? boolean a default of CURRENT_TIMESTAMP names the column's fraction digits

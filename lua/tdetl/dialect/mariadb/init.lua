@@ -57,6 +57,10 @@ function mariadb:odbc_keywords(session, given)
 end
 
 function mariadb:setup(session)
+  -- MySQL cannot name a temporary table twice in one statement, as an upsert must.
+  if session.product == "MySQL" and session.purpose == "write" then
+    session.dialect = self:extend { temporary = false }
+  end
   if session.read_only then session:exec "SET SESSION TRANSACTION READ ONLY" end
 end
 
