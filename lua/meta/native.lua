@@ -39,6 +39,9 @@ function native.now() end
 ---@return integer
 function native.cpu_count() end
 
+---Starts loading libpq on another thread. The environment must not be changed afterwards.
+function native.preload_libpq() end
+
 ---Ends the process without waiting for its threads.
 ---@param code integer
 function native.exit_now(code) end

@@ -29,7 +29,7 @@ static call *new_call(lua_State *L, const task_kind *what) {
 static call *new_statement_call(lua_State *L, const task_kind *what) {
     call *c = new_call(L, what);
     c->statement = (db_statement){option_string(L, 2, "text", ""), &c->batch, option_flag(L, 2, "catalog"),
-                                  option_flag(L, 2, "stepwise")};
+                                  option_flag(L, 2, "described"), option_flag(L, 2, "stepwise")};
     lua_getfield(L, 2, "values");
     read_value_list(L, lua_gettop(L), &c->batch);
     lua_pop(L, 1);

@@ -1,6 +1,8 @@
 // The process: waiting, signals, and the few bulk operations that the Lua library needs on strings.
 #include "bind/bind.h"
 #include "core/clock.h"
+#include "db/postgres/libpq.h"
+#include "engine/preload.h"
 #include "engine/signals.h"
 #include "engine/thread.h"
 #include "format/msgpack_show.h"
@@ -66,6 +68,12 @@ static int exit_now(lua_State *L) {
     _exit((int)luaL_checkinteger(L, 1));
 }
 
+static int preload_libpq(lua_State *L) {
+    (void)L;
+    preload_start(LIBPQ);
+    return 0;
+}
+
 static int sha256(lua_State *L) {
     size_t size;
     const char *bytes = luaL_checklstring(L, 1, &size);
@@ -99,6 +107,7 @@ void bind_system(lua_State *L) {
                                          {"now", now},
                                          {"cpu_count", cpu_count},
                                          {"exit_now", exit_now},
+                                         {"preload_libpq", preload_libpq},
                                          {"sha256", sha256},
                                          {"swap_paths", swap_paths},
                                          {"show_msgpack", show_msgpack},

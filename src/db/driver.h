@@ -66,8 +66,9 @@ typedef struct {
 typedef struct {
     const char *sql;
     const batch *values; // one row, with a column for each marker
-    bool catalog;  // ODBC: sql is "tables", "columns", "keys" or "types", and the values a schema and a table
-    bool stepwise; // open stops at the first result, and next_result goes on
+    bool catalog; // ODBC: sql is "tables", "columns", "keys" or "types", and the values a schema and a table
+    bool described; // ODBC: the caller knows the columns, so open only counts them
+    bool stepwise;  // open stops at the first result, and next_result goes on
 } db_statement;
 
 typedef enum { DB_BEGIN, DB_COMMIT, DB_ROLLBACK } db_transaction_step;

@@ -1,9 +1,9 @@
 #include "io/http.h"
 
 #include "core/memory.h"
+#include "io/libcurl.h"
 #include "io/output.h"
 
-#include <curl/curl.h>
 #include <pthread.h>
 #include <unistd.h>
 

@@ -177,7 +177,9 @@ function Session:with_statement(sql, execute, body)
   cleanup:add(function()
     self:finish()
   end)
-  local columns = self:call("open", for_driver(self, sql), execute)
+  local request = for_driver(self, sql)
+  request.described = sql.described
+  local columns = self:call("open", request, execute)
   for _, raw in ipairs(self.gives_titles and columns or {}) do
     raw.name = raw.base_name ~= "" and raw.base_name or raw.name
   end

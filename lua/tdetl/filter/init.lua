@@ -1,23 +1,45 @@
 -- tdetl.filters.
+local lazy = require "tdetl.lazy"
 local names = require "tdetl.names"
-local rewrite = require "tdetl.filter.rewrite"
-local script = require "tdetl.filter.script"
-local shape = require "tdetl.filter.shape"
 
 ---@class tdetl.Filters
 local filters = {
-  select = shape.select,
-  drop = shape.drop,
-  rename = shape.rename,
-  cast = require("tdetl.filter.cast").new,
-  constant = rewrite.constant,
-  fill_null = rewrite.fill_null,
-  trim = rewrite.trim,
-  hash = rewrite.hash,
-  check = require("tdetl.filter.check").new,
-  add_time = require("tdetl.filter.add_time").new,
-  where = script.where,
-  map = script.map,
+  select = lazy(function()
+    return require("tdetl.filter.shape").select
+  end),
+  drop = lazy(function()
+    return require("tdetl.filter.shape").drop
+  end),
+  rename = lazy(function()
+    return require("tdetl.filter.shape").rename
+  end),
+  cast = lazy(function()
+    return require("tdetl.filter.cast").new
+  end),
+  constant = lazy(function()
+    return require("tdetl.filter.rewrite").constant
+  end),
+  fill_null = lazy(function()
+    return require("tdetl.filter.rewrite").fill_null
+  end),
+  trim = lazy(function()
+    return require("tdetl.filter.rewrite").trim
+  end),
+  hash = lazy(function()
+    return require("tdetl.filter.rewrite").hash
+  end),
+  check = lazy(function()
+    return require("tdetl.filter.check").new
+  end),
+  add_time = lazy(function()
+    return require("tdetl.filter.add_time").new
+  end),
+  where = lazy(function()
+    return require("tdetl.filter.script").where
+  end),
+  map = lazy(function()
+    return require("tdetl.filter.script").map
+  end),
 }
 
 -- A task on a cluster checks that its filters were made from the same values as the caller's.

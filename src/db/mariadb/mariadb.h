@@ -2,8 +2,7 @@
 #pragma once
 
 #include "db/driver.h"
-
-#include <mysql.h>
+#include "db/mariadb/libmariadb.h"
 
 // Where the library puts one value of the row that was fetched last.
 typedef struct {

@@ -215,14 +215,14 @@ static bool start_query(odbc_connection *odbc, const db_statement *request, bool
            (!execute || odbc_check(odbc, statement, SQLExecute(statement), why));
 }
 
-static bool describe_result(odbc_connection *odbc, failure *why) {
+static bool describe_result(odbc_connection *odbc, bool count_only, failure *why) {
     SQLSMALLINT count = 0;
     SQLLEN activity = -1;
     if (!odbc_check(odbc, odbc->statement, SQLNumResultCols(odbc->statement, &count), why)) return false;
     if (odbc->stepwise) SQLRowCount(odbc->statement, &activity);
     odbc->base.activity = activity;
     db_column *columns = db_set_column_count(&odbc->base, (size_t)count);
-    for (SQLUSMALLINT i = 0; i < count; i++)
+    for (SQLUSMALLINT i = 0; !count_only && i < count; i++)
         if (!describe_column(odbc, i + 1, &columns[i], why)) return false;
     return true;
 }
@@ -231,7 +231,7 @@ static bool odbc_open(db_connection *db, const db_statement *request, bool execu
     odbc_connection *odbc = (odbc_connection *)db;
     odbc->stepwise = request->stepwise;
     if (!odbc_new_statement(odbc, &odbc->statement, why) || !start_query(odbc, request, execute, why) ||
-        !describe_result(odbc, why))
+        !describe_result(odbc, request->described, why))
         return false;
     bool stays = db->column_count > 0 || !execute || odbc->stepwise;
     return stays || odbc_drain(odbc, odbc->statement, &(int64_t){0}, why);
@@ -244,7 +244,7 @@ static bool odbc_next_result(db_connection *db, bool *found, failure *why) {
     SQLRETURN result = SQLMoreResults(odbc->statement);
     note_warning(odbc, odbc->statement, result);
     *found = SQL_SUCCEEDED(result);
-    return *found ? describe_result(odbc, why) : odbc_check(odbc, odbc->statement, result, why);
+    return *found ? describe_result(odbc, false, why) : odbc_check(odbc, odbc->statement, result, why);
 }
 
 static void odbc_finish(db_connection *db) {

@@ -2,9 +2,9 @@
 #include "core/byte_order.h"
 #include "core/memory.h"
 #include "core/number.h"
+#include "db/postgres/libpq.h"
 #include "db/postgres/wire.h"
 
-#include <libpq-fe.h>
 #include <stdio.h>
 #include <stdlib.h>
 

@@ -239,7 +239,10 @@ end
 -- The driver calls most of the rarer types "unknown", so the server is asked for their names.
 function postgresql:describe(session, select)
   local sql = select:sql()
-  local columns = session:describe(sql)
+  -- The driver asks the catalog about each table that a column comes from, and those of a union come from none.
+  local is_all_columns = select.table and not select.list
+  local columns =
+    session:describe(is_all_columns and statement.join("(", sql, ") UNION ALL TABLE " .. select.table.sql) or sql)
   if #lists.pluck(columns, "unknown") == 0 then return columns end
   local list = lists.map(columns, function(_, index)
     return ("pg_typeof(c%d)::text"):format(index)

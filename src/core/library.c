@@ -1,0 +1,12 @@
+#include "core/library.h"
+
+#include <dlfcn.h>
+#include <stdio.h>
+#include <unistd.h>
+
+void *library_find(const char *library, const char *function) {
+    void *handle = dlopen(library, RTLD_LAZY), *found = handle ? dlsym(handle, function) : NULL;
+    if (found) return found;
+    (void)fprintf(stderr, "error: cannot load %s; install the package that has it: %s\n", library, dlerror());
+    _exit(1);
+}
