@@ -39,6 +39,11 @@ function native.now() end
 ---@return integer
 function native.cpu_count() end
 
+---A new record with the fields of all the given ones; later ones win.
+---@param ... table?
+---@return any
+function native.merge(...) end
+
 ---Starts loading libpq on another thread. The environment must not be changed afterwards.
 function native.preload_libpq() end
 
@@ -239,8 +244,12 @@ function native.open_file(settings) end
 function native.finish_file(writer) end
 
 ---@param writer tdetl.native.Stage
----@return tdetl.native.Task
+---@return tdetl.native.Task task gives the folder to sync, unless the rows went straight out
 function native.publish_file(writer) end
+
+---@param folder string
+---@return tdetl.native.Task
+function native.sync_folder(folder) end
 
 ---@class tdetl.native.Part
 ---@field fd integer

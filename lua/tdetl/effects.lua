@@ -4,7 +4,6 @@ local errors = require "tdetl.errors"
 local gate = require "tdetl.gate"
 local log = require "tdetl.log"
 local loop = require "tdetl.loop"
-local recorder = require "tdetl.state.recorder"
 local uv = require "luv"
 
 local effects = {}
@@ -35,7 +34,7 @@ end
 
 ---Stands in for `print`.
 function effects.print(...)
-  recorder.await_store() -- a run that has to stop gives no result
+  gate.settle() -- a run that has to stop gives no result
   local texts = table.pack(...)
   for index = 1, texts.n do
     texts[index] = tostring(texts[index])

@@ -131,6 +131,25 @@ function gate.remember(read, ...)
   return results[1]
 end
 
+local unsettled = {} ---@type function[]
+
+---Starts work that can overlap with whatever changes nothing, such as connecting and planning the next transfer.
+---@param body function
+function gate.before_next_effect(body)
+  table.insert(unsettled, loop.ahead(body))
+end
+
+---Waits for that work. If it failed, this raises, and will each time.
+function gate.settle()
+  local last = unsettled[#unsettled]
+  while last and unsettled[1] do
+    local join = unsettled[1]
+    join()
+    if unsettled[1] == join then table.remove(unsettled, 1) end
+    if join == last then return end
+  end
+end
+
 local function notify(step)
   for _, listener in ipairs(gate.listeners) do
     listener(step)
@@ -162,6 +181,7 @@ end
 function gate.step(step, body)
   local position, started = gate.next_position(), native.now()
   step.where, step.status, step.position = errors.where() or loop.context().where, "running", position
+  if step.kind ~= "transfer" then gate.check(gate.settle) end -- a transfer first connects and plans
   notify(step)
   if gate.mode == "run" then
     local label = secret.mask(step.label):gsub("%s+", " ")

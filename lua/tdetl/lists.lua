@@ -1,4 +1,6 @@
 -- Small helpers for lists and records.
+local native = require "tdetl.native"
+
 local lists = {}
 
 ---@generic T, U
@@ -79,18 +81,7 @@ function lists.sorted_keys(record)
   return keys
 end
 
----A new record with the fields of all the given ones; later ones win.
----@param ... table?
----@return any
-function lists.merge(...)
-  local result = {}
-  for index = 1, select("#", ...) do
-    for key, value in pairs(select(index, ...) or {}) do
-      result[key] = value
-    end
-  end
-  return result
-end
+lists.merge = native.merge
 
 ---The items between commas, without the blanks around them.
 ---@param text? string

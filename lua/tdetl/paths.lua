@@ -1,5 +1,6 @@
 -- Listing, moving and removing files and folders.
 local errors = require "tdetl.errors"
+local loop = require "tdetl.loop"
 local native = require "tdetl.native"
 local run = require "tdetl.run"
 local uv = require "luv"
@@ -33,11 +34,14 @@ function paths.remove(path)
   uv.fs_rmdir(path)
 end
 
+---Flushes a folder's names to the disk.
+---@param folder? string
+function paths.sync(folder)
+  if folder then loop.shield(loop.run, native.sync_folder(folder)) end
+end
+
 local function sync_parent(path)
-  local fd = uv.fs_open(path:match("^(.*/)") or ".", "r", 0)
-  if not fd then return end
-  uv.fs_fsync(fd)
-  uv.fs_close(fd)
+  paths.sync(path:match("^(.*/)") or ".")
 end
 
 local function rename(from, to)

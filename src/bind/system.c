@@ -1,4 +1,4 @@
-// The process: waiting, signals, and the few bulk operations that the Lua library needs on strings.
+// The process: waiting, signals, and the few bulk operations that the Lua library needs.
 #include "bind/bind.h"
 #include "core/clock.h"
 #include "db/postgres/libpq.h"
@@ -83,6 +83,22 @@ static int sha256(lua_State *L) {
     return 1;
 }
 
+// In Lua the result would grow field by field, and planning a transfer makes hundreds of them.
+static int merge(lua_State *L) {
+    int count = lua_gettop(L);
+    lua_createtable(L, 0, 8);
+    for (int i = 1; i <= count; i++) {
+        if (!lua_toboolean(L, i)) continue;
+        luaL_checktype(L, i, LUA_TTABLE);
+        for (lua_pushnil(L); lua_next(L, i);) {
+            lua_pushvalue(L, -2);
+            lua_insert(L, -2);
+            lua_rawset(L, count + 1);
+        }
+    }
+    return 1;
+}
+
 static int swap_paths(lua_State *L) {
     const char *one = luaL_checkstring(L, 1), *other = luaL_checkstring(L, 2);
     lua_pushboolean(L, renameat2(AT_FDCWD, one, AT_FDCWD, other, RENAME_EXCHANGE) == 0);
@@ -109,6 +125,7 @@ void bind_system(lua_State *L) {
                                          {"exit_now", exit_now},
                                          {"preload_libpq", preload_libpq},
                                          {"sha256", sha256},
+                                         {"merge", merge},
                                          {"swap_paths", swap_paths},
                                          {"show_msgpack", show_msgpack},
                                          {NULL, NULL}};

@@ -60,6 +60,7 @@ typedef struct {
     file_settings settings;
     writer_stage *writer;
     bool (*action)(writer_stage *, failure *);
+    const char *folder;
 } writer_call;
 
 static bool work_open_file(void *state, failure *why) {
@@ -111,8 +112,34 @@ static int finish_file(lua_State *L) {
     return start_action(L, file_writer_finish);
 }
 
+static bool work_publish(void *state, failure *why) {
+    writer_call *call = state;
+    return file_writer_publish(call->writer, &call->folder, why);
+}
+
+static int push_folder(lua_State *L, void *state) {
+    lua_pushstring(L, ((writer_call *)state)->folder);
+    return 1;
+}
+
 static int publish_file(lua_State *L) {
-    return start_action(L, file_writer_publish);
+    static const task_kind what = {sizeof(writer_call), work_publish, .results = push_folder};
+    writer_call call = {.writer = check_handle(L, 1, STAGE_CLASS)};
+    *(writer_call *)task_new(L, &what) = call;
+    return task_start(L);
+}
+
+static bool work_sync(void *state, failure *why) {
+    (void)why;
+    folder_sync(((writer_call *)state)->folder);
+    return true;
+}
+
+static int sync_folder(lua_State *L) {
+    static const task_kind what = {sizeof(writer_call), .work = work_sync};
+    writer_call call = {.folder = luaL_checkstring(L, 1)};
+    *(writer_call *)task_new(L, &what) = call;
+    return task_start(L);
 }
 
 static int finish_parts(lua_State *L) {
@@ -149,17 +176,11 @@ static int written(lua_State *L) {
 }
 
 void bind_writers(lua_State *L) {
-    static const luaL_Reg functions[] = {{"encoder", new_encoder},
-                                         {"csv_header", csv_header},
-                                         {"open_file", open_file},
-                                         {"finish_file", finish_file},
-                                         {"publish_file", publish_file},
-                                         {"part_writer", new_part_writer},
-                                         {"finish_parts", finish_parts},
-                                         {"take_part", take_part},
-                                         {"close_part", close_part},
-                                         {"written", written},
-                                         {NULL, NULL}};
+    static const luaL_Reg functions[] = {
+        {"encoder", new_encoder},         {"csv_header", csv_header},     {"open_file", open_file},
+        {"finish_file", finish_file},     {"publish_file", publish_file}, {"sync_folder", sync_folder},
+        {"part_writer", new_part_writer}, {"finish_parts", finish_parts}, {"take_part", take_part},
+        {"close_part", close_part},       {"written", written},           {NULL, NULL}};
     luaL_setfuncs(L, functions, 0);
     set_string(L, "compressor", gzip_fastest_name());
 }

@@ -175,15 +175,18 @@ bool file_writer_finish(writer_stage *writer, failure *why) {
     return !*file->draft || fsync(file->output.fd) == 0 || fail_system(why, "cannot write to %s", file->path);
 }
 
-bool file_writer_publish(writer_stage *writer, failure *why) {
+bool file_writer_publish(writer_stage *writer, const char **folder, failure *why) {
     file_writer *file = (file_writer *)writer;
     if (!*file->draft) return true;
     if (rename(file->draft, file->path) != 0) return fail_system(why, "cannot replace %s", file->path);
     *file->draft = '\0';
-    int folder = open(file->folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (folder >= 0) {
-        (void)fsync(folder);
-        close(folder);
-    }
+    *folder = file->folder;
     return true;
+}
+
+void folder_sync(const char *folder) {
+    int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (fd < 0) return;
+    (void)fsync(fd);
+    close(fd);
 }

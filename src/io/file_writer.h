@@ -15,5 +15,8 @@ typedef struct {
 writer_stage *file_writer_open(const file_settings *settings, failure *why);
 // Ends the data and flushes it to the disk.
 bool file_writer_finish(writer_stage *writer, failure *why);
-// Gives the finished file its name. Freeing the stage without this removes it.
-bool file_writer_publish(writer_stage *writer, failure *why);
+// Gives the finished file its name, and sets *folder if there is one to sync. Freeing the stage without this
+// removes the file.
+bool file_writer_publish(writer_stage *writer, const char **folder, failure *why);
+// Flushes the folder's names to the disk, where the file system can.
+void folder_sync(const char *folder);

@@ -20,11 +20,13 @@ static long number_in(const char *variable) {
 }
 
 // Kills the process once FAULT_KILL_AFTER of the calls listed in FAULT_KILL_CALLS have returned, in any
-// thread.
+// thread. The last of them first hangs for FAULT_KILL_DELAY milliseconds.
 static ssize_t step(const char *call, ssize_t result) {
     static atomic_long steps;
     const char *calls = getenv("FAULT_KILL_CALLS");
-    if (calls && strstr(calls, call) && ++steps == number_in("FAULT_KILL_AFTER")) kill(getpid(), SIGKILL);
+    if (!calls || !strstr(calls, call) || ++steps != number_in("FAULT_KILL_AFTER")) return result;
+    usleep((useconds_t)number_in("FAULT_KILL_DELAY") * 1000);
+    kill(getpid(), SIGKILL);
     return result;
 }
 

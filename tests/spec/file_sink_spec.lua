@@ -1,3 +1,4 @@
+local faulty_libc = require "support.faulty_libc"
 local lfs = require "lfs"
 local process = require "support.process"
 local workspace = require "support.workspace"
@@ -103,6 +104,25 @@ describe("a file as a sink", function()
     assert.equal(2, result.code)
     assert.matches("encoding is for reading", result.stderr)
   end)
+end)
+
+describe("a file's new name is on the disk #threads", function()
+  local COPY = 'tdetl.transfer { from = tdetl.file "in.csv", to = tdetl.file %q } '
+  for moment, code in pairs {
+    ["another transfer writes"] = COPY:format "next.csv",
+    ["the recipe removes a file"] = 'os.remove "in.csv"',
+    ["it prints"] = 'print "landed"',
+    ["it exits"] = "os.exit(0)",
+    ["it ends"] = "",
+  } do
+    it("before " .. moment, function()
+      local folder = folder_with_rows()
+      local at_folder_sync = faulty_libc.killed_after("fsync", 2, 200)
+      local result = folder:run({ "-e", COPY:format "out.csv" .. code }, { env = at_folder_sync })
+      assert.same({ 137, "" }, { result.code, result.stdout })
+      assert.same({ "copy.lua", "in.csv", "out.csv" }, folder:files())
+    end)
+  end
 end)
 
 describe("standard output", function()

@@ -11,9 +11,9 @@ local function preloaded(variables)
   return variables
 end
 
--- kill -9 after the nth of these calls, such as "fsync,rename".
-function faulty_libc.killed_after(calls, nth)
-  return preloaded { FAULT_KILL_CALLS = calls, FAULT_KILL_AFTER = nth }
+-- kill -9 after the nth of these calls, such as "fsync,rename", which may first hang for some milliseconds.
+function faulty_libc.killed_after(calls, nth, delay)
+  return preloaded { FAULT_KILL_CALLS = calls, FAULT_KILL_AFTER = nth, FAULT_KILL_DELAY = delay }
 end
 
 -- A disk that holds `folder`, and is full after `room` more bytes.

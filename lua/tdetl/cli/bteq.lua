@@ -7,6 +7,7 @@ local argparse = require "tdetl.library" "argparse"
 local connections = require "tdetl.connections"
 local display = require "tdetl.display"
 local errors = require "tdetl.errors"
+local gate = require "tdetl.gate"
 local grammar = require "tdetl.bteq.grammar"
 local interpreter = require "tdetl.bteq.interpreter"
 local lists = require "tdetl.lists"
@@ -130,7 +131,7 @@ local function run_recorded(arguments, console)
   local label = file and not file:find("^/dev/") and "bteq < " .. file or "bteq"
   local started, announce = native.now(), report.prepare { label = label }
   recorder.start { label = label, params = {} }
-  recorder.await_store()
+  gate.settle()
   local ok, result, cause = pcall(run_script, arguments, console)
   if not ok then cause = errors.from(result) end
   local code = ok and result or code_of(cause --[[@as tdetl.Error]])

@@ -131,7 +131,7 @@ function recipe.run(arguments, body)
       }
     end
     local returned = (body or recipe.load(arguments))()
-    recorder.await_store()
+    gate.settle()
     params.refuse_unclaimed()
     refuse_unused_refreshes()
     return returned

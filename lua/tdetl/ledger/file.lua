@@ -69,7 +69,7 @@ local function write_checkpoint(self, stored)
     marker:close()
   end)
   loop.run(native.finish_file(marker))
-  loop.run(native.publish_file(marker))
+  paths.sync(loop.run(native.publish_file(marker)))
 end
 
 ---Moves the held file to its name, or to a new one if another run has taken that meanwhile.

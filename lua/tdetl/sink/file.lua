@@ -1,10 +1,12 @@
 -- Writes a file that appears whole or not at all, or standard output.
 local errors = require "tdetl.errors"
 local file_name = require "tdetl.sink.file_name"
+local gate = require "tdetl.gate"
 local lists = require "tdetl.lists"
 local log = require "tdetl.log"
 local loop = require "tdetl.loop"
 local native = require "tdetl.native"
+local paths = require "tdetl.paths"
 local uv = require "luv"
 
 local GZIP_TRAILER = 10
@@ -84,8 +86,12 @@ function FileWriter:confirm()
   return self.rows
 end
 
-function FileWriter:commit()
-  loop.shield(loop.run, native.publish_file(self.stage))
+function FileWriter:commit(ends_step)
+  local folder = loop.shield(loop.run, native.publish_file(self.stage))
+  if not ends_step then return paths.sync(folder) end
+  gate.before_next_effect(function()
+    paths.sync(folder)
+  end)
 end
 
 return FileWriter

@@ -11,6 +11,7 @@ local statement = {}
 ---@field text string
 ---@field values? any[] one for each ?, with tdetl.null for NULL
 ---@field catalog? boolean asks the ODBC driver's catalog instead
+---@field described? boolean its columns are known, so the driver need only count them
 ---@field stepwise? boolean its results are taken one by one
 
 ---@class tdetl.Shape the parts of one statement

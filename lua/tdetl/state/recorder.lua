@@ -54,18 +54,10 @@ local function flush()
   log.warn("the rest of this run is missing from the history: %s", errors.from(err).message)
 end
 
-local join_opening = function() end
-
----The store opens while the recipe starts and connects. This waits for that, and raises if the store is unusable.
-function recorder.await_store()
-  join_opening()
-end
-
 local next_early_flush = 0
 
 ---Shows a transfer in the history before its rows move, unless they come many to the second.
 function recorder.note_moving()
-  recorder.await_store()
   if native.now() < next_early_flush then return end
   next_early_flush = native.now() + 1
   flush()
@@ -75,7 +67,6 @@ local numbers, step_count = setmetatable({}, { __mode = "k" }), 0
 
 ---@param step tdetl.Step
 local function record_step(step)
-  if step.status == "running" and step.kind ~= "transfer" then gate.check(recorder.await_store) end
   local is_main = step.kind == "transfer" or step.error
   if not active or not (numbers[step] or is_main or step_count < MOST_STEPS) then return end
   if not numbers[step] then
@@ -179,7 +170,7 @@ function recorder.start(description)
   active = true
   table.insert(gate.listeners, record_step)
   table.insert(log.listeners, record_line)
-  join_opening = loop.ahead(begin_writing)
+  gate.before_next_effect(begin_writing)
   if not recipe then return end
   local given = lists.join(description.params)
   for name, value in pairs(uv.os_environ()) do
@@ -192,7 +183,7 @@ end
 ---@param outcome table the run's result
 ---@param status? string for a run whose exit codes are not tdetl's own
 function recorder.finish(outcome, status)
-  pcall(loop.shield, recorder.await_store) -- a failure is in the outcome, unless another came first
+  pcall(loop.shield, gate.settle) -- a failure is in the outcome, unless another came first
   status = status
     or outcome.exit_code == errors.LOCKED and "locked out"
     or outcome.exit_code > 128 and "interrupted"

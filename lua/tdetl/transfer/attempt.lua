@@ -2,6 +2,7 @@
 local Plan = require "tdetl.transfer.plan"
 local Stream = require "tdetl.transfer.stream"
 local errors = require "tdetl.errors"
+local gate = require "tdetl.gate"
 local jobs = require "tdetl.transfer.job"
 local loop = require "tdetl.loop"
 local native = require "tdetl.native"
@@ -62,7 +63,7 @@ local attempt = {}
 ---@field refuses_late? boolean it may still refuse rows in `confirm`
 ---@field confirm fun(self, counts: tdetl.native.Counts): integer how many rows the target says it has been given
 ---@field has_rows fun(self): boolean whether a replace would remove any
----@field commit fun(self)
+---@field commit fun(self, ends_step?: boolean) with `ends_step`, it may leave work to gate.before_next_effect
 ---@field explain? fun(self, show: fun(text: string, values: any[]?))
 
 ---@class tdetl.SpreadWriter: tdetl.Writer Each attempt of a task writes a share apart, which counts only if gathered.
@@ -137,6 +138,7 @@ end
 function attempt.move_rows(job)
   local checkpoint = job.checkpoint
   local plan, reader, writer = attempt.prepare(job)
+  gate.settle()
   recorder.note_moving()
   if checkpoint and checkpoint.ledger.prepare then checkpoint.ledger:prepare() end
   if reader.prepare then reader:prepare() end
@@ -157,7 +159,7 @@ function attempt.move_rows(job)
   if checkpoint then
     checkpoint:commit(writer, counts)
   else
-    writer:commit()
+    writer:commit(true)
   end
   return counts, shared_bytes + (writer.stage and select(2, native.written(writer.stage)) or 0)
 end

@@ -1,5 +1,4 @@
 -- tdetl.transfer as a step: its checkpoint, its attempts and its result.
-local Checkpoint = require "tdetl.incremental.checkpoint"
 local attempt = require "tdetl.transfer.attempt"
 local display = require "tdetl.display"
 local errors = require "tdetl.errors"
@@ -50,7 +49,7 @@ end
 ---@param may_write boolean
 local function open_checkpoint(job, may_write)
   if not (job.incremental or job.once) then return true end
-  local checkpoint = Checkpoint.new(job)
+  local checkpoint = require("tdetl.incremental.checkpoint").new(job)
   job.checkpoint = checkpoint
   if may_write then checkpoint:lock() end
   checkpoint:load(may_write)
@@ -108,7 +107,7 @@ local function run_job(job, step)
   job.position = step.position
   local ok, counts, bytes = pcall(move_rows_persistently, job)
   local checkpoint = job.checkpoint
-  step.details = { name = job.name, checkpoint_before = checkpoint and Checkpoint.summary(checkpoint.start) }
+  step.details = { name = job.name, checkpoint_before = checkpoint and checkpoint.summary(checkpoint.start) }
   if not ok then error(counts, 0) end
   local result = result_of(counts, bytes, native.now() - started)
   if counts then
@@ -118,7 +117,7 @@ local function run_job(job, step)
   end
   step.details = lists.merge(step.details, result)
   if checkpoint and counts then
-    step.details.checkpoint_after = Checkpoint.summary(checkpoint.after)
+    step.details.checkpoint_after = checkpoint.summary(checkpoint.after)
     recorder.note_checkpoint(checkpoint, step.details.checkpoint_after)
   end
   return result

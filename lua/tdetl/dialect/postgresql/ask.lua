@@ -5,7 +5,7 @@ local native = require "tdetl.native"
 local run = require "tdetl.run"
 local statement = require "tdetl.sql.statement"
 
-local TIMES_UNPREPARED = 8
+local TIMES_UNPREPARED = 2
 local NO_SUCH_STATEMENT, STATEMENT_EXISTS = "26000", "42P05"
 
 ---@class tdetl.AskedQuery
