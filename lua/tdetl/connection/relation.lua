@@ -20,6 +20,7 @@ local LOCK = { choices = { "access" } }
 
 ---@class tdetl.Table: tdetl.Source, tdetl.Sink
 ---@field tuning? tdetl.LoadTuning
+---@field found? tdetl.TableInfo by the checks of tdetl.copy
 ---@field database tdetl.Database
 ---@field parts string[]
 ---@field settings tdetl.TableOptions
@@ -106,7 +107,7 @@ end
 ---@param session tdetl.Session
 ---@return tdetl.Select
 function Table:compile(session)
-  local dialect, info = session.dialect, catalog.find(session, self.parts)
+  local dialect, info = session.dialect, self.found or catalog.find(session, self.parts)
   local select = Select.new { dialect = dialect, table = info, lock = self.settings.lock }
   if self.chosen or self.ordering or not info.exists then
     -- Only the names are needed here, and a column that is not chosen may be of any type.

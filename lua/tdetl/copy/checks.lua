@@ -93,6 +93,7 @@ function checks.table(from, to, entry)
   local info = sessions.with(to, function(session)
     return catalog.find(session, entry.target_parts)
   end)
+  entry.target = info
   local columns, source = describe_source(from, entry, info.exists or mode == "upsert")
   local cleanup <close> = loop.cleanup()
   local session = sessions.acquire(to, cleanup)

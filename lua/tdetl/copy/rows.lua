@@ -54,6 +54,7 @@ end
 function rows.copy(from, to, entry)
   local settings = entry.settings
   local source = from:table(entry.parts, { lock = settings.override_lock_access and "access" or nil })
+  source.found = entry.source
   if settings.where then source = source:where(table.unpack(settings.where)) end
   local function open_reader(_, job)
     return CopyReader.new(source:open_reader(job) --[[@as tdetl.DatabaseReader]], entry)
@@ -61,6 +62,7 @@ function rows.copy(from, to, entry)
 
   local mode, tuning = rows.method(settings)
   local target = to:table(entry.target_parts)
+  target.found = entry.target
   target.tuning = lists.merge(tuning, {
     whole = true,
     map = settings.map,

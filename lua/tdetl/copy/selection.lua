@@ -8,6 +8,7 @@ local selection = {}
 
 ---@class tdetl.CopyEntry
 ---@field source tdetl.TableInfo
+---@field target? tdetl.TableInfo once it is checked
 ---@field parts string[] the source's name, with a schema only if one was written
 ---@field target_parts string[]
 ---@field settings tdetl.CopyTableOptions

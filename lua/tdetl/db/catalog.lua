@@ -29,11 +29,12 @@ end
 ---it may be a temporary table, or one to create.
 ---@param session tdetl.Session
 ---@param parts string[]
+---@param as_written? boolean no other case was there a moment ago, so a dialect may skip that search
 ---@return tdetl.TableInfo
-function catalog.find(session, parts)
+function catalog.find(session, parts, as_written)
   local wanted = catalog.named(session.dialect, parts)
   if #parts > 2 then return wanted end
-  local found = session.dialect:list_tables(session, wanted.schema, wanted.name)
+  local found = session.dialect:list_tables(session, wanted.schema, wanted.name, as_written)
   local in_schema = lists.filter(found, function(entry)
     return entry.schema == wanted.schema
   end)

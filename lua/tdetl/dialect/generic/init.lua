@@ -256,8 +256,9 @@ end
 ---@param session tdetl.Session
 ---@param schema? string
 ---@param name? string nil lists them all
+---@param _as_written? boolean other cases may be left out
 ---@return table[] tables each with name, and where known schema, view and rows
-function generic:list_tables(session, schema, name)
+function generic:list_tables(session, schema, name, _as_written)
   local seen = {} -- drivers list every schema, and a bare name is left for the database to place
   return lists.map(session:rows { text = "tables", catalog = true }, function(row)
     local fits = (not name or row[3]:lower() == name:lower())

@@ -140,9 +140,10 @@ local IN_ANY_CASE = TABLES
   .. "LOWER(table_schema) = LOWER(COALESCE(?, DATABASE())) AND LOWER(table_name) = LOWER(COALESCE(?, table_name))"
 
 -- A name as written is looked up directly; any other costs a pass over every table of the server.
-function mariadb:list_tables(session, schema, name)
+function mariadb:list_tables(session, schema, name, as_written)
   local values = { schema or native.null, name or native.null }
   local rows = name and session:rows { text = AS_WRITTEN, values = values } or {}
+  if as_written and not rows[1] then return {} end
   if not rows[1] or rows[1][2] ~= name then rows = session:rows { text = IN_ANY_CASE, values = values } end
   return lists.map(rows, function(row)
     return { schema = row[1], name = row[2], view = row[3] == 1, rows = row[4] }

@@ -277,9 +277,10 @@ local IN_ANY_CASE = TABLES
     pg_table_is_visible(oid))]]
 
 -- A name as written is found by an index; any other costs a pass over the whole catalog.
-function postgresql:list_tables(session, schema, name)
+function postgresql:list_tables(session, schema, name, as_written)
   local written = name and self:quote_all(lists.join({ schema }, { name }), ".")
   local rows = name and ask(session, AS_WRITTEN, written) or {}
+  if as_written and not rows[1] then return {} end
   -- The server cuts a long name, and has its own meaning for pg_temp.
   if not rows[1] or rows[1][2] ~= name or rows[1][1] ~= (schema or rows[1][1]) then
     rows = ask(session, IN_ANY_CASE, name or native.null, schema or native.null)

@@ -66,7 +66,7 @@ function Writer.new(table_, job, plan, reader)
   self = setmetatable({
     job = job,
     session = session,
-    target = catalog.find(session, table_.parts),
+    target = catalog.find(session, table_.parts, table_.found and not table_.found.exists),
     tuning = table_.tuning or {},
     ddl = {},
     create = {},
