@@ -77,13 +77,17 @@ $(BUILD)/tests/bench/fetch_loop: tests/bench/fetch_loop.c
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $< -lodbc -o $@
 
+$(BUILD)/tests/bench/native_loop: tests/bench/native_loop.c
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $< $(shell pkg-config --libs libmariadb sqlite3) -o $@
+
 $(BUILD)/tests/bench/libready_rows.so: tests/bench/ready_rows.c
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) -shared -fPIC $< -o $@
 
 bench:
 	@vendor/install build run test bench connectorx
-	@+$(MAKE_IN_PARALLEL) $(BUILD)/tdetl $(BUILD)/tests/bench/fetch_loop $(BUILD)/tests/bench/libready_rows.so
+	@+$(MAKE_IN_PARALLEL) $(BUILD)/tdetl $(addprefix $(BUILD)/tests/bench/,fetch_loop native_loop libready_rows.so)
 	@tests/with-servers $(PYTHON) tests/bench --build=$(BUILD) $(ARGS)
 
 sources = $(shell find $(wildcard src lua recipes tests) -name '$(1)')

@@ -24,7 +24,7 @@ TARGETS = [
     Target("bteq", "seconds", "bteq-import", over="transfer-import", at_most=2, limit="psql-from-csv",
            title="BTEQ .IMPORT through libpq | a transfer"),
     Target("bteq", "peak_mb", "bteq-import", at_most=64),
-    Target("bteq-odbc", "seconds", "bteq-odbc-import", over="transfer-odbc", at_most=2,
+    Target("bteq-odbc", "seconds", "bteq-odbc-import", over="transfer-odbc", at_most=2, limit="psql-from-csv",
            title="BTEQ .IMPORT through ODBC | a transfer"),
     Target("bteq-odbc", "peak_mb", "bteq-odbc-import", at_most=64),
 ]

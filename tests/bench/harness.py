@@ -99,19 +99,23 @@ class Bench(contextlib.ExitStack):
         rows = self.rows * job.copies
         self.control("reset")
         self.control("switches", promised_records=rows, perform_polls=0, commit_polls=0)
-        with tempfile.TemporaryDirectory(prefix="tdetl-bench.") as folder:
-            self.folder = folder
-            # GNU time, since a direct child would count this large process in its own peak memory.
-            command = ["time", "-o", "usage", "-f", "%U %S %M"]
-            command += [word.format(**self.paths) for word in job.command.split()]
-            environment = self.environment(job, folder) | (job.prepare(self) if job.prepare else {})
-            os.sync()  # So that no job pays for the writes of the one before.
-            started = time.perf_counter()
-            process = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
-            seconds = time.perf_counter() - started
-            if process.returncode != 0:
-                raise outputs.WrongOutput(f"exit code {process.returncode}\n{process.stderr}")
-            user, system, peak_kb = map(float, Path(folder, "usage").read_text().split())
-            size = job.check(Run(self, Path(folder), process.stdout, rows)) if check else None
-            written = sum(path.stat().st_size for path in Path(folder).glob("*.gz"))
+        folder = self.enter_context(tempfile.TemporaryDirectory(prefix="tdetl-bench."))
+        self.folder = folder
+        # GNU time, since a direct child would count this large process in its own peak memory.
+        command = ["time", "-o", "usage", "-f", "%U %S %M"]
+        command += [word.format(**self.paths) for word in job.command.split()]
+        environment = self.environment(job, folder) | (job.prepare(self) if job.prepare else {})
+        os.sync()  # So that no job pays for the writes of the one before.
+        started = time.perf_counter()
+        process = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
+        seconds = time.perf_counter() - started
+        if process.returncode != 0:
+            raise outputs.WrongOutput(f"exit code {process.returncode}\n{process.stderr}")
+        user, system, peak_kb = map(float, Path(folder, "usage").read_text().split())
+        size = job.check(Run(self, Path(folder), process.stdout, rows)) if check else None
+        written = sum(path.stat().st_size for path in Path(folder).glob("*.gz"))
+        # The small files stay until the end: ext4 can be slow to create files for a while after many were removed.
+        for path in Path(folder).rglob("*"):
+            if path.is_file() and path.stat().st_size > 1e6:
+                path.unlink()
         return Result(seconds, user + system, peak_kb / 1024, size, written / 1e6)

@@ -54,9 +54,9 @@ def filled_table(bench):
 
 
 @functools.cache
-def dump(bench, options):
+def dump(bench, options, table="orders"):
     file = bench.enter_context(tempfile.NamedTemporaryFile(prefix="tdetl-bench.", suffix=".csv"))
-    subprocess.run(bench.psql("-c", f"COPY orders TO STDOUT ({options})"), stdout=file, check=True)
+    subprocess.run(bench.psql("-c", f"COPY {table} TO STDOUT ({options})"), stdout=file, check=True)
     return file.name
 
 
@@ -122,6 +122,7 @@ JOBS = {
     "tdetl-odbc": Job(TDETL + "from=odbc", first_rows, prepare=through_odbc),
     "turbodbc-odbc": Job("{conda_python} {bench}/peers/turbodbc_load.py", first_rows, 1, odbc_options=STREAM,
                          prepare=through_odbc),
+    "psql-first-rows": Job(PEER + "psql-query", first_rows, prepare=through_odbc),
     "tdetl-postgres": Job(TDETL + "from=postgres", same_rows, 5, prepare=empty_table),
     "psql-pipe": Job(PEER + "psql-pipe", same_rows, 5, prepare=empty_table),
     "tdetl-from-csv": Job(TDETL + "from=csv", same_rows, prepare=from_csv),
@@ -133,7 +134,7 @@ TARGETS = [
     Target("load-mariadb", "seconds", "pgloader-mariadb", over="tdetl-mariadb", at_least=4, limit="psql-with-key",
            title="MariaDB to PostgreSQL, with its key | pgloader"),
     Target("load-mariadb", "peak_mb", "tdetl-mariadb", at_most=64),
-    Target("load-odbc", "seconds", "turbodbc-odbc", over="tdetl-odbc", at_least=5,
+    Target("load-odbc", "seconds", "turbodbc-odbc", over="tdetl-odbc", at_least=5, limit="psql-first-rows",
            title="ODBC to ODBC, 200,000 rows | turbodbc"),
     Target("load-odbc", "peak_mb", "tdetl-odbc", at_most=64),
     Target("load-postgres", "seconds", "tdetl-postgres", over="psql-pipe", at_most=1.15,

@@ -14,6 +14,7 @@ from outputs import query, same_as
 
 TDETL = "{build}/tdetl {bench}/recipes/one_transfer.lua "
 CLIENT = "bash {bench}/peers/clients.sh "
+NATIVE_LOOP = "{build}/tests/bench/native_loop "
 PYARROW = "{conda_python} {bench}/peers/pyarrow_convert.py "
 TOTALS = "SELECT count(*), sum(id), sum(quantity), sum(length(email)), count(nullif(note, '')) FROM {}"
 
@@ -35,7 +36,7 @@ def quarter(bench):
     query(bench, f"\\copy quarter TO {files}quarter.txt")
     variables = ends(bench) | {
         "BENCH_FILES": files, "BENCH_SQLITE": files + "quarter.db", "BENCH_MARIADB": fill_mariadb(bench)["BENCH_ODBC"],
-        "BENCH_PASSWORD": PASSWORD, "BENCH_DATABASE": bench.database,
+        "BENCH_PASSWORD": PASSWORD, "BENCH_DATABASE": bench.database, "BENCH_QUERY": "SELECT * FROM quarter",
         "BENCH_MARIADB_PORT": os.environ["TDETL_TEST_MARIADB_PORT"],
     }
     in_mariadb(f"USE {bench.database}; CREATE TABLE quarter (PRIMARY KEY (id)) SELECT * FROM orders WHERE id <= {last}")
@@ -47,11 +48,16 @@ def quarter(bench):
 
 
 def querying_mariadb(bench):
-    return {"BENCH_ODBC": quarter(bench)["BENCH_MARIADB"], "BENCH_QUERY": "SELECT * FROM quarter"}
+    return quarter(bench) | {"BENCH_ODBC": quarter(bench)["BENCH_MARIADB"]}
+
+
+def in_halves(bench):
+    return quarter(bench) | {"BENCH_URL": ends(bench)["BENCH_LIBPQ"], "BENCH_TABLES": "quarter",
+                             "BENCH_MIDDLE_PAGE": query(bench, "SELECT pg_relation_size('quarter') / 16384")}
 
 
 def printed_quarter(run):
-    outputs.expect("rows fetched", int(run.stdout), run.rows // 4)
+    outputs.expect("rows fetched", sum(map(int, run.stdout.split())), run.rows // 4)
 
 
 def empty_sqlite(bench):
@@ -131,16 +137,25 @@ JOBS = {
     "tdetl-to-jsonl": Job(TDETL + "from=libpq:quarter to=out.jsonl.gz partitions=2", lines_in("out.jsonl.gz", 0),
                           prepare=quarter),
     "psql-to-jsonl": Job(CLIENT + "to-jsonl", lines_in("out.jsonl.gz", 0), prepare=quarter),
+    "copy-quarter": Job("bash {bench}/peers/export.sh copy-2", printed_quarter, prepare=in_halves),
+    "fetch-sqlite": Job(NATIVE_LOOP + "sqlite", printed_quarter, prepare=quarter),
+    "sqlite3-copy": Job(CLIENT + "within-sqlite", sqlite_totals, prepare=empty_sqlite),
     "tdetl-from-sqlite": Job(TDETL + "from=sqlite:quarter to=quarter.csv.gz", QUARTER, prepare=quarter),
     "sqlite3-export": Job(CLIENT + "from-sqlite", lines_in("quarter.csv.gz", 1), prepare=quarter),
     "tdetl-to-sqlite": Job(TDETL + "from=@quarter.csv to=sqlite:quarter", sqlite_totals, prepare=empty_sqlite),
     "sqlite3-import": Job(CLIENT + "to-sqlite", sqlite_totals, prepare=empty_sqlite),
+    "tdetl-libmariadb": Job(TDETL + "from=libmariadb:keyless to=quarter.csv.gz", QUARTER, prepare=quarter),
+    "fetch-libmariadb": Job(NATIVE_LOOP + "mariadb", printed_quarter, prepare=quarter),
     "tdetl-from-mariadb": Job(TDETL + "from=mariadb:quarter to=quarter.csv.gz", QUARTER, prepare=quarter),
     "mariadb-export": Job(CLIENT + "from-mariadb", lines_in("quarter.tsv.gz", 1), prepare=quarter),
     "tdetl-from-keyless": Job(TDETL + "from=mariadb:keyless to=quarter.csv.gz", QUARTER, prepare=quarter),
+    "pyodbc-mariadb": Job("{python} {bench}/peers/pyodbc_csv.py", QUARTER, 1, prepare=querying_mariadb),
     "fetch-mariadb": Job(FETCH_LOOP, printed_quarter, prepare=querying_mariadb),
+    "tdetl-to-libmariadb": Job(TDETL + "from=@quarter.csv to=libmariadb:loaded", mariadb_checksum,
+                               prepare=empty_mariadb),
     "tdetl-to-mariadb": Job(TDETL + "from=@quarter.csv to=mariadb:loaded", mariadb_checksum, prepare=empty_mariadb),
     "mariadb-import": Job(CLIENT + "to-mariadb", mariadb_checksum, prepare=empty_mariadb),
+    "igzip-file": Job(CLIENT + "compress", QUARTER, prepare=quarter),
     "tdetl-csv-file": Job(TDETL + "from=@quarter.csv to=quarter.csv.gz", QUARTER, prepare=quarter),
     "pyarrow-csv-file": Job(PYARROW + "quarter.csv", QUARTER, 1, prepare=quarter),
     "tdetl-jsonl-file": Job(TDETL + "from=@quarter.jsonl to=quarter.csv.gz", QUARTER, prepare=quarter),
@@ -149,7 +164,7 @@ JOBS = {
 }
 
 
-def beside(peer, job, title, limit=None):
+def beside(peer, job, title, limit):
     return Target("paths", "seconds", peer, over=job, at_least=2, limit=limit, title=title)
 
 
@@ -159,14 +174,21 @@ TARGETS = [
     Target("incremental", "seconds", "tdetl-nothing-new"),
     Target("config", "seconds", "tdetl-config", over="tdetl-upload", at_most=1.05, title="A config | its recipe"),
     Target("cluster", "cpu_seconds", "tdetl-32-tasks"),
-    beside("psql-to-jsonl", "tdetl-to-jsonl", "libpq to gzipped JSON Lines, 2 partitions | psql, pigz -1"),
-    beside("sqlite3-export", "tdetl-from-sqlite", "SQLite to gzipped CSV | sqlite3, pigz -1"),
-    beside("sqlite3-import", "tdetl-to-sqlite", "CSV to SQLite | sqlite3 .import"),
-    beside("mariadb-export", "tdetl-from-mariadb", "MariaDB to gzipped CSV | mariadb, pigz -1", "fetch-mariadb"),
-    beside("mariadb-export", "tdetl-from-keyless", "The same without a key | mariadb, pigz -1", "fetch-mariadb"),
-    beside("pyarrow-csv-file", "tdetl-csv-file", "CSV to gzipped CSV | pyarrow"),
-    beside("pyarrow-jsonl-file", "tdetl-jsonl-file", "JSON Lines to gzipped CSV | pyarrow"),
+    beside("psql-to-jsonl", "tdetl-to-jsonl", "libpq to gzipped JSON Lines, 2 partitions | psql, pigz -1",
+           "copy-quarter"),
+    beside("sqlite3-export", "tdetl-from-sqlite", "SQLite to gzipped CSV | sqlite3, pigz -1", "fetch-sqlite"),
+    beside("sqlite3-import", "tdetl-to-sqlite", "CSV to SQLite | sqlite3 .import", "sqlite3-copy"),
+    beside("mariadb-export", "tdetl-libmariadb", "libmariadb to gzipped CSV, without a key | mariadb, pigz -1",
+           "fetch-libmariadb"),
+    beside("pyodbc-mariadb", "tdetl-from-mariadb", "MariaDB through ODBC to gzipped CSV | pyodbc, pigz -1",
+           "fetch-mariadb"),
+    beside("pyodbc-mariadb", "tdetl-from-keyless", "The same without a key | pyodbc, pigz -1", "fetch-mariadb"),
+    beside("pyarrow-csv-file", "tdetl-csv-file", "CSV to gzipped CSV | pyarrow", "igzip-file"),
+    beside("pyarrow-jsonl-file", "tdetl-jsonl-file", "JSON Lines to gzipped CSV | pyarrow", "igzip-file"),
+    Target("paths", "seconds", "tdetl-to-libmariadb", over="mariadb-import", at_most=1.15,
+           title="CSV to MariaDB through libmariadb | LOAD DATA"),
     Target("paths", "seconds", "tdetl-to-mariadb", over="mariadb-import", at_most=1.15,
-           title="CSV to MariaDB | LOAD DATA"),
+           title="CSV to MariaDB through ODBC | LOAD DATA"),
+    Target("paths", "peak_mb", "tdetl-libmariadb", at_most=64),
     Target("paths", "seconds", "tdetl-msgpack-file"),
 ]

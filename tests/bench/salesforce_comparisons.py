@@ -61,10 +61,11 @@ def counted_products(run):
 JOBS = {
     "tdetl-bulk": Job("{build}/tdetl {bench}/recipes/salesforce_to_csv.lua", loaded_products, prepare=org),
     "jsforce-bulk": Job("node {bench}/peers/jsforce_bulk.js", counted_products, 1, prepare=org),
+    "download-bulk": Job("{python} {bench}/peers/bulk_download.py", counted_products, prepare=org),
 }
 
 TARGETS = [
-    Target("salesforce", "seconds", "jsforce-bulk", over="tdetl-bulk", at_least=3,
+    Target("salesforce", "seconds", "jsforce-bulk", over="tdetl-bulk", at_least=3, limit="download-bulk",
            title="Salesforce Bulk to gzipped CSV | jsforce, only reading"),
     Target("salesforce", "peak_mb", "tdetl-bulk", at_most=64),
 ]

@@ -7,7 +7,7 @@ import msgpack
 import outputs
 from comparisons import BARE, FETCH_LOOP, STREAM, Job, Target
 from harness import PASSWORD
-from load_comparisons import empty_database, target_of
+from load_comparisons import COLUMNS, dump, empty_database, target_of
 from outputs import query, same_as
 
 SMALL_TABLES = [f"small_{number}" for number in range(300)]
@@ -95,6 +95,11 @@ def before_small_copy(bench):
     return empty_database(bench)
 
 
+def before_small_load(bench):
+    return before_small_copy(bench) | {"BENCH_DUMP": dump(bench, "FORMAT binary", SMALL_TABLES[0]),
+                                       "BENCH_COLUMNS": COLUMNS.format(timestamp="timestamp")}
+
+
 def small_tables_copied(run):
     digests = " UNION ALL ".join(f"({outputs.DIGEST.format(table)})" for table in SMALL_TABLES)
     outputs.expect("the digests", query(run.bench, digests, target_of(run.bench)), query(run.bench, digests))
@@ -135,6 +140,8 @@ JOBS = {
                             prepare=before_small_copy),
     "pg_dump-300-tables": Job("bash {bench}/peers/load_postgres.sh pg_dump-small", small_tables_copied,
                               prepare=before_small_copy),
+    "psql-300-loaded": Job("bash {bench}/peers/load_postgres.sh psql-small", small_tables_copied,
+                           prepare=before_small_load),
     "tdetl-utf16": Job(EXPORT + "from=utf16 to=csv.gz partitions=1", same_as("scripts"), odbc_options=STREAM,
                        prepare=reading("scripts")),
     "turbodbc-utf16": Job(TURBODBC + " --wide", same_as("scripts", file="orders.csv.gz"), odbc_options=STREAM,
@@ -157,9 +164,9 @@ TARGETS = [
            title="100 rows, whole process | turbodbc, pyarrow"),
     Target("small", "seconds", "psql-300-tables", over="tdetl-300-tables", at_least=2, limit="copy-300-tables",
            title="300 tables of 100 rows | psql, pigz -1"),
-    Target("small", "seconds", "psql-300-tables", over="tdetl-300-by-8", at_least=2,
+    Target("small", "seconds", "psql-300-tables", over="tdetl-300-by-8", at_least=2, limit="copy-300-tables",
            title="The same, 8 at a time | psql, pigz -1"),
-    Target("small", "seconds", "pg_dump-300-tables", over="tdetl-300-copied", at_least=2,
+    Target("small", "seconds", "pg_dump-300-tables", over="tdetl-300-copied", at_least=2, limit="psql-300-loaded",
            title="The same into PostgreSQL, 4 at a time | pg_dump, psql"),
     Target("shapes", "seconds", "turbodbc-utf16", over="tdetl-utf16", at_least=2, limit="fetch-utf16",
            title="Non-Latin text through UTF-16 | turbodbc, pyarrow"),

@@ -10,7 +10,7 @@ run_pgloader() {
 
 # Pipes the source's rows to a psql that runs these commands.
 pipe_into() {
-    psql -Xq -c 'COPY orders TO STDOUT (FORMAT binary)' "$BENCH_SOURCE" |
+    psql -Xq -c "COPY ${rows:-orders} TO STDOUT (FORMAT binary)" "$BENCH_SOURCE" |
         psql -Xq -v ON_ERROR_STOP=1 --single-transaction "$@" "$BENCH_TARGET"
 }
 
@@ -20,6 +20,17 @@ others=(customer_id quantity price score status ship_date created_at email note)
 case $1 in
 pg_dump-small) pg_dump --table='small_*' "$BENCH_SOURCE" | psql -Xq -v ON_ERROR_STOP=1 "$BENCH_TARGET" ;;
 psql-pipe) pipe_into -c "$load" ;;
+psql-query) rows="($BENCH_QUERY)" pipe_into -c "$load" ;;
+psql-small)
+    for lane in 0 1 2 3; do
+        for ((number = lane; number < 300; number += 4)); do
+            echo "BEGIN \; CREATE TABLE small_$number (${BENCH_COLUMNS//$'\n'/});"
+            echo "\\copy small_$number FROM '$BENCH_DUMP' (FORMAT binary)"
+            echo 'COMMIT;'
+        done | psql -Xq -v ON_ERROR_STOP=1 "$BENCH_TARGET" &
+    done
+    wait
+    ;;
 psql-with-key) pipe_into -c "$load" -c 'ALTER TABLE orders ADD PRIMARY KEY (id)' ;;
 psql-replace) pipe_into -c 'DELETE FROM orders' -c "$load" ;;
 psql-upsert)
