@@ -141,8 +141,19 @@ for _, way in ipairs { "connection", "native_connection" } do
 
     it("refuses another character set, which would alter text", function()
       local sql = holding("VARCHAR(9) CHARACTER SET utf8mb4", "'é😀'")
-      local output = recipe:ok(('print(select(2, tdetl.try(db.exec, db, "SET NAMES utf8")), db:value %q)'):format(sql))
-      assert.matches("SET NAMES is not allowed.*\té😀$", output)
+      for _, method in ipairs { "exec", "rows" } do
+        local code = 'print(select(2, tdetl.try(db.%s, db, "SET NAMES utf8")), db:value %q)'
+        assert.matches("SET NAMES is not allowed.*\té😀$", recipe:ok(code:format(method, sql)))
+      end
+    end)
+
+    it("reads all rows where sessions start with a limit on them", function()
+      local INIT = 'init = "SET sql_select_limit = 2"'
+      local limited = way == "connection" and ("tdetl.odbc(%q, { %s })"):format(database.odbc, INIT)
+        or database[way]:gsub("{", "{ " .. INIT .. ",")
+      local code = [[local sql = "SELECT seq FROM seq_1_to_100"
+        print(#db:rows(sql), tdetl.transfer { from = db:query(sql), to = tdetl.file "out.csv" }.rows_written)]]
+      assert.equal("100\t100", script.new(limited):ok(code))
     end)
   end)
 end

@@ -100,6 +100,13 @@ bool maria_drain(maria_connection *maria, failure *why) {
     return false;
 }
 
+static bool keep_charset(maria_connection *maria, failure *why) {
+    if (strcmp(mysql_character_set_name(maria->handle), CHARSET) == 0) return true;
+    mysql_set_character_set(maria->handle, CHARSET);
+    return fail(why, "SET NAMES is not allowed, as text would be altered in any character set but %s",
+                CHARSET);
+}
+
 // Not every statement can be prepared. *had_rows tells whether it gave a result, which is dropped.
 static bool run_as_text(maria_connection *maria, const char *sql, int64_t *changed, bool *had_rows,
                         failure *why) {
@@ -114,10 +121,7 @@ static bool run_as_text(maria_connection *maria, const char *sql, int64_t *chang
         mysql_free_result(result);
         if (mysql_errno(maria->handle)) return maria_fail(maria, why);
     }
-    if (strcmp(mysql_character_set_name(maria->handle), CHARSET) == 0) return true;
-    mysql_set_character_set(maria->handle, CHARSET);
-    return fail(why, "SET NAMES is not allowed, as text would be altered in any character set but %s",
-                CHARSET);
+    return keep_charset(maria, why);
 }
 
 static bool has_values(const db_statement *request) {
@@ -163,7 +167,8 @@ static bool maria_open(db_connection *db, const db_statement *request, bool exec
     }
     if (execute && !maria_execute(maria, request->values, why)) return false;
     describe(maria, execute);
-    return !execute || maria->has_rows || maria->stepwise || maria_drain(maria, why);
+    return !execute || maria->has_rows ||
+           ((maria->stepwise || maria_drain(maria, why)) && keep_charset(maria, why));
 }
 
 static bool maria_next_result(db_connection *db, bool *found, failure *why) {

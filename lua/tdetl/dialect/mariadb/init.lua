@@ -64,6 +64,9 @@ function mariadb:setup(session)
   if session.read_only then session:exec "SET SESSION TRANSACTION READ ONLY" end
 end
 
+-- A server may be set to cut every result short, without a word.
+local ALL_ROWS = "sql_select_limit = 18446744073709551615"
+
 function mariadb:enforce(session)
   -- The driver carries on in plain text when the server has no TLS.
   if session.database.settings.encrypt and session:rows("SHOW SESSION STATUS LIKE 'Ssl_cipher'")[1][2] == "" then
@@ -72,7 +75,7 @@ function mariadb:enforce(session)
   -- TIMESTAMP values come in the session's zone. Outside strict mode, the server alters what does not fit.
   local strict = session.purpose == "write"
     and ", sql_mode = 'STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,NO_ENGINE_SUBSTITUTION'"
-  session:exec("SET time_zone = '+00:00'" .. (strict or ""))
+  session:exec("SET time_zone = '+00:00', " .. ALL_ROWS .. (strict or ""))
 end
 
 local MOST_DIGITS, MOST_SCALE = 65, 30
