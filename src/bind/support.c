@@ -17,8 +17,7 @@ const char *option_string(lua_State *L, int table, const char *key, const char *
 }
 
 char *option_copy(lua_State *L, int table, const char *key) {
-    const char *value = option_string(L, table, key, NULL);
-    return value ? memory_copy_text(value) : NULL;
+    return memory_copy_optional_text(option_string(L, table, key, NULL));
 }
 
 lua_Integer option_integer(lua_State *L, int table, const char *key, lua_Integer fallback) {

@@ -26,3 +26,7 @@ void *memory_resize(void *block, size_t count, size_t size) {
 char *memory_copy_text(const char *text) {
     return checked(strdup(text));
 }
+
+char *memory_copy_optional_text(const char *text) {
+    return text ? memory_copy_text(text) : NULL;
+}

@@ -12,5 +12,7 @@ __attribute__((noreturn)) void memory_exhausted(void);
 __attribute__((returns_nonnull)) void *memory_zeroed(size_t count, size_t size);
 __attribute__((returns_nonnull)) void *memory_resize(void *block, size_t count, size_t size);
 __attribute__((returns_nonnull)) char *memory_copy_text(const char *text);
+// The same, but NULL stays NULL.
+char *memory_copy_optional_text(const char *text);
 // Makes C++'s `new` fail as the functions above do.
 void memory_watch_new(void);

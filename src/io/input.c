@@ -142,7 +142,7 @@ input *input_open(int fd, const input_settings *settings, failure *why) {
     input *in = memory_zeroed(1, sizeof *in);
     in->fd = fd;
     in->label = memory_copy_text(settings->label);
-    in->encoding = settings->encoding ? memory_copy_text(settings->encoding) : NULL;
+    in->encoding = memory_copy_optional_text(settings->encoding);
     in->converter = converter;
     in->gzip = settings->gzip;
     in->max_expansion = settings->max_expansion;

@@ -41,18 +41,14 @@ static bool log_on(MYSQL *handle, const db_settings *settings) {
                               CLIENT_MULTI_RESULTS | (settings->counts_matches ? CLIENT_FOUND_ROWS : 0));
 }
 
-static char *copy_of(const char *text) {
-    return text ? memory_copy_text(text) : NULL;
-}
-
 static bool maria_connect(db_connection *db, const db_settings *settings, failure *why) {
     maria_connection *maria = (maria_connection *)db;
     maria->handle = new_handle();
     if (!log_on(maria->handle, settings)) return maria_fail(maria, why);
     maria->settings = *settings;
-    maria->settings.target = copy_of(settings->target);
-    maria->settings.user = copy_of(settings->user);
-    maria->settings.password = copy_of(settings->password);
+    maria->settings.target = memory_copy_optional_text(settings->target);
+    maria->settings.user = memory_copy_optional_text(settings->user);
+    maria->settings.password = memory_copy_optional_text(settings->password);
     maria->settings.database = NULL;
     maria->thread_id = mysql_thread_id(maria->handle);
     (void)snprintf(db->product, sizeof db->product, "%s", mysql_get_server_name(maria->handle));
