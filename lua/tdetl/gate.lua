@@ -1,6 +1,7 @@
 -- Every effect of a recipe passes here as a step, to be run or previewed, logged and recorded.
 local display = require "tdetl.display"
 local errors = require "tdetl.errors"
+local lists = require "tdetl.lists"
 local log = require "tdetl.log"
 local loop = require "tdetl.loop"
 local native = require "tdetl.native"
@@ -141,12 +142,9 @@ end
 
 ---Waits for that work. If it failed, this raises, and will each time.
 function gate.settle()
-  local last = unsettled[#unsettled]
-  while last and unsettled[1] do
-    local join = unsettled[1]
+  for _, join in ipairs(lists.join(unsettled)) do
     join()
-    if unsettled[1] == join then table.remove(unsettled, 1) end
-    if join == last then return end
+    if unsettled[1] == join then table.remove(unsettled, 1) end -- unless another fiber was first
   end
 end
 

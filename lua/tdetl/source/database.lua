@@ -167,21 +167,18 @@ end
 function DatabaseReader:feed(stream, select, columns, remember)
   local session, dialect = self.session, self.session.dialect
   columns = columns or self.columns
-  return session:with_statement(
-    lists.merge(dialect:for_transfer(select, columns), { described = true }),
-    true,
-    function()
-      session.handle:plan {
-        columns = columns,
-        most_rows = self.job.fetch_rows,
-        most_bytes = resources.block_bytes(self.readers, dialect.block_is_round_trip),
-        refetch = dialect.refetch,
-      }
-      -- With a reader for each CPU, none is left for a worker to use.
-      local helps = dialect.sends_ahead and self.readers >= resources.threads()
-      return stream:feed(session.handle, { most_rows = select.limit, remember = remember, helps = helps }, session)
-    end
-  )
+  local sql = lists.merge(dialect:for_transfer(select, columns), { described = true })
+  return session:with_statement(sql, true, function()
+    session.handle:plan {
+      columns = columns,
+      most_rows = self.job.fetch_rows,
+      most_bytes = resources.block_bytes(self.readers, dialect.block_is_round_trip),
+      refetch = dialect.refetch,
+    }
+    -- With a reader for each CPU, none is left for a worker to use.
+    local helps = dialect.sends_ahead and self.readers >= resources.threads()
+    return stream:feed(session.handle, { most_rows = select.limit, remember = remember, helps = helps }, session)
+  end)
 end
 
 ---One more connection to the source, which lasts until `cleanup` closes.
