@@ -59,6 +59,11 @@ def count_from(pipeline, path):
     return int(subprocess.check_output(["bash", "-o", "pipefail", "-c", pipeline, "bash", path]))
 
 
+def expect_fetched(run, rows):
+    """The job has printed a count for each connection or table."""
+    expect("rows fetched", sum(map(int, run.stdout.split())), rows)
+
+
 def printed_count(run):
     expect("rows fetched", int(run.stdout), run.rows)
 

@@ -57,7 +57,7 @@ def in_halves(bench):
 
 
 def printed_quarter(run):
-    outputs.expect("rows fetched", sum(map(int, run.stdout.split())), run.rows // 4)
+    outputs.expect_fetched(run, run.rows // 4)
 
 
 def empty_sqlite(bench):

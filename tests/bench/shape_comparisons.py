@@ -76,7 +76,7 @@ def reading(*tables, delay=0):
 def counted(table):
     def check(run):
         expected = int(query(run.bench, f"SELECT count(*) FROM {table}"))
-        outputs.expect("rows fetched", sum(map(int, run.stdout.split())), expected)
+        outputs.expect_fetched(run, expected)
     return check
 
 
@@ -87,7 +87,7 @@ def msgpack_rows(run):
 
 
 def small_tables_counted(run):
-    outputs.expect("rows fetched", sum(map(int, run.stdout.split())), 100 * len(SMALL_TABLES))
+    outputs.expect_fetched(run, 100 * len(SMALL_TABLES))
 
 
 def before_small_copy(bench):
