@@ -2,6 +2,7 @@
 local databases = require "support.databases"
 local process = require "support.process"
 local script = require "support.script"
+local stringx = require "pl.stringx"
 local tablex = require "pl.tablex"
 local uv = require "luv"
 
@@ -59,7 +60,8 @@ for _, server in ipairs(SERVERS) do
     end
 
     it("says who refused a password, without showing it", function()
-      local wrong = connected_with 'password = "not-the-password"'
+      local connection = server.driver and database.connection or database.native_connection
+      local wrong = script.new((stringx.replace(connection, databases.password, "not-the-password")))
       local place = ("127.0.0.1:%d/%s"):format(database.port, database.name)
       local result = wrong:fails(1, "cannot connect to " .. place, "db:value 'SELECT 1'", { before = { "-v" } })
       assert.not_matches("not-the-password", result.stderr, 1, true)
